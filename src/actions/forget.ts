@@ -1,41 +1,35 @@
-// Erases all that lagan holds of some sessions.
+// Erases all that lagan holds of some sessions, for `delete`. `planForgetting` says what would go and what has to stay,
+// and `forget` carries that out. The clients' own files are never touched.
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError, unlessFault } from "../base/errors.ts";
-import { ID_CHARS } from "../core/cut/pointer.ts";
+import { groupBy } from "../base/lists.ts";
 import { listSessions, sessionId as idOfFile } from "../sessions/find.ts";
 import { heirsOf } from "../sessions/recall/inherited.ts";
-import { forgetCalls, titledAfter } from "../store/billing/forget-calls.ts";
 import { readRecords } from "../store/billing/call-records.ts";
-import { removeExtracts } from "../store/billing/extract-shards.ts";
+import { forgetCalls, titledAfter } from "../store/billing/forget-calls.ts";
 import { forgetSavings } from "../store/billing/saved-savings.ts";
 import { withLease } from "../store/content/leases.ts";
 import { heldBy, sessionIdOf, type LedgerEntry } from "../store/content/ledger.ts";
+import { idOfDigest } from "../store/content/pack-index.ts";
 import { removeSnapshot } from "../store/content/snapshots.ts";
-import { planSweep, readRoots, releases, sweep, type Release, type Roots } from "../store/content/sweep.ts";
+import { listHolders, planSweep, readRoots, sweep, type Release } from "../store/content/sweep.ts";
 import {
   callsFolder,
-  effortFile,
-  indexFile,
+  extractsFolder,
   recalledFolder,
   recordingFile,
-  locatorFile,
-  replaysFile,
   scratchFolder,
-  statusFile,
-  upkeepFile,
-  warnedFile,
+  sessionFiles,
+  titleCaches,
 } from "../store/home.ts";
 import { forgetMembers } from "../store/journals/holdout.ts";
 import { hasShared, withhold } from "../store/shared/membership.ts";
 import { isDraft } from "../system/drafts.ts";
-import { listFolder, removeFile, sizeOf } from "../system/files.ts";
+import { listFiles, removeFile, sizeOf } from "../system/files.ts";
 import { removeAbandoned, UNCLAIMED_ADVICE } from "./gc.ts";
 import { lastWrittenAt, selectHeldSessions, type Selection, type SessionFilter } from "./held-sessions.ts";
 import { listSetAsidePacks } from "./mend.ts";
-
-/** Caches that hold sessions' titles. They go whole, and are rebuilt when next needed. */
-const CACHES = [indexFile, replaysFile, locatorFile];
 
 /** What a deletion of sessions erases, and what it has to leave. */
 export interface Forgetting {
@@ -58,6 +52,7 @@ export interface Forgetting {
   readonly repeatedIn: readonly string[];
 }
 
+/** Gives up the cuts that stand in these sessions, and those that were made of them for forks. A move keeps its own. */
 const releaseOf = (sessions: ReadonlySet<string>): Required<Omit<Release, "unclaimed">> => ({
   session: (id) => sessions.has(id),
   entry: (entry) =>
@@ -68,19 +63,20 @@ const releaseOf = (sessions: ReadonlySet<string>): Required<Omit<Release, "uncla
 
 /** Returns a function that gives the forks of some sessions, and theirs in turn. */
 function descendantFinder(entries: readonly LedgerEntry[]): (sessions: Iterable<string>) => string[] {
-  const children = new Map<string, string[]>();
-  for (const entry of entries)
-    if (entry.kind === "fork" && !children.get(entry.sourceId)?.push(entry.forkId))
-      children.set(entry.sourceId, [entry.forkId]);
+  const forks = entries.filter((entry) => entry.kind === "fork");
+  const children = groupBy(forks, ({ sourceId }) => sourceId);
   return (sessions) => {
     const given = new Set(sessions);
     const found = new Set(given);
-    for (const id of found) for (const child of children.get(id) ?? []) found.add(child);
+    for (const id of found) for (const { forkId } of children.get(id) ?? []) found.add(forkId);
     return [...found].filter((id) => !given.has(id));
   };
 }
 
-/** Expiry spares what a fork in `folders` still uses, also if the client made that fork. */
+/**
+ * The sessions that `filter` means. `--until` spares one whose content a fork still uses, and that includes a fork in
+ * `folders` that the client made. Finding those takes reading transcripts, so only the recently used ones are read.
+ */
 export function selectSessions(home: string, filter: SessionFilter, folders: readonly string[]): Selection {
   const { entries } = readRoots(home);
   const descendantsOf = descendantFinder(entries);
@@ -98,21 +94,6 @@ export function selectSessions(home: string, filter: SessionFilter, folders: rea
   });
 }
 
-/** Each session and snapshot that is not released, with the ids that it keeps alive. */
-function holdersLeft(roots: Roots, release: Release): (readonly [string, readonly string[]])[] {
-  return [
-    ...roots.entries
-      .filter((entry) => !release.entry?.(entry))
-      .map((entry) => [sessionIdOf(entry), heldBy(entry)] as const),
-    ...roots.damaged
-      .filter((line) => !line.twin && !releases(release, line))
-      .map(({ sessions, ids }) => [sessions[0] ?? "", ids] as const),
-    ...roots.snapshots
-      .filter((snapshot) => !release.snapshot?.(snapshot))
-      .map(({ name, pointers }) => [name, pointers] as const),
-  ];
-}
-
 /** `folders` are searched for forks that a client made, of which the ledger knows nothing. */
 export function planForgetting(
   home: string,
@@ -125,11 +106,9 @@ export function planForgetting(
   const entries = roots.entries.filter(release.entry);
   const snapshots = roots.snapshots.filter(release.snapshot);
   const own = new Set([...entries.flatMap(heldBy), ...snapshots.flatMap(({ pointers }) => pointers)]);
-  const left = holdersLeft(roots, release);
-  const sharers = left
-    .map(([holder, ids]) => [holder, ids.filter((id) => own.has(id))] as const)
-    .filter(([, ids]) => ids.length > 0);
-  const shared = new Set(sharers.flatMap(([, ids]) => ids));
+  const left = listHolders(roots, release);
+  const sharers = left.filter(({ ids }) => ids.some((id) => own.has(id)));
+  const shared = new Set(sharers.flatMap(({ ids }) => ids.filter((id) => own.has(id))));
   const forks = [
     ...entries.filter((entry) => heldBy(entry).length > 0).map(sessionIdOf),
     ...heirsOf(home, entries, new Set([...own].filter((id) => !shared.has(id))), folders),
@@ -147,10 +126,10 @@ export function planForgetting(
     untitled: titledAfter(batches, doomed, new Set(descendants)),
     freedBytes: planSweep(home, roots, release).freedBytes,
     sharedPieces: shared.size,
-    sharedWith: [...new Set(sharers.flatMap(([holder]) => holder || []))],
+    sharedWith: [...new Set(sharers.flatMap(({ holder }) => holder || []))],
     copiedIn: roots.snapshots.flatMap(({ name, sessionId }) => (descendants.includes(sessionId) ? name : [])),
     repeatedIn: descendants.filter(
-      (id) => isRecorded(id) || left.some(([holder, ids]) => holder === id && ids.length > 0),
+      (id) => isRecorded(id) || left.some(({ holder, ids }) => holder === id && ids.length > 0),
     ),
   };
 }
@@ -168,15 +147,14 @@ export function forget(home: string, sessions: readonly string[]): { erased: For
  * cannot wait a day for `gc`. An empty one may belong to a trim that is waiting for the lease.
  */
 function removeDrafts(home: string): void {
-  for (const folder of [home, callsFolder(home), scratchFolder(home)]) {
-    const drafts = listFolder(folder).flatMap(({ name }) => (isDraft(name) ? path.join(folder, name) : []));
-    for (const file of drafts) if (sizeOf(file) > 0) removeFile(file);
-  }
+  for (const folder of [home, callsFolder(home), scratchFolder(home)])
+    for (const file of listFiles(folder))
+      if (isDraft(path.basename(file)) && sizeOf(file) > 0) removeFile(file);
 }
 
 /**
- * Each thing that makes lagan list a session goes only after what hangs on it, so that an interrupted run
- * can be run again. Whole files go first, and a step that fails does not stop the rest: the disk may be full.
+ * Returns warnings. The records by which lagan finds a session go last, so that an interrupted deletion can be run
+ * again. The disk may be full, so whole files are removed before any is rewritten, and a failed step does not stop the rest.
  */
 function erase(home: string, { sessions, snapshots, untitled }: Forgetting): string[] {
   const records = readRecords(home);
@@ -184,21 +162,18 @@ function erase(home: string, { sessions, snapshots, untitled }: Forgetting): str
   const doomed = new Set(sessions);
   const release = releaseOf(doomed);
   if (hasShared(home)) withhold(home, sessions, Date.now());
-  for (const cacheFile of CACHES) removeFile(cacheFile(home));
-  removeExtracts(home);
+  for (const locate of titleCaches) removeFile(locate(home));
+  for (const file of listFiles(extractsFolder(home))) removeFile(file);
   removeAbandoned(home);
   removeDrafts(home);
-  const live = new Set(holdersLeft(readRoots(home), release).flatMap(([, ids]) => ids));
-  const recalled = recalledFolder(home);
-  for (const { name } of listFolder(recalled))
-    if (!live.has(name.slice(0, ID_CHARS))) removeFile(path.join(recalled, name));
-  for (const session of sessions)
-    for (const fileOf of [statusFile, recordingFile, effortFile, upkeepFile, warnedFile])
-      removeFile(fileOf(home, session));
+  const live = new Set(listHolders(readRoots(home), release).flatMap(({ ids }) => ids));
+  for (const file of listFiles(recalledFolder(home)))
+    if (!live.has(idOfDigest(path.basename(file)))) removeFile(file);
+  for (const session of sessions) for (const locate of sessionFiles) removeFile(locate(home, session));
   for (const name of snapshots) removeSnapshot(home, name);
 
-  // These go before the ledger's lines, which say whose forks have the titles. If there is no room for
-  // them yet, the sweep may make some.
+  // These must go before the ledger's lines, which say which forks have the sessions' titles. If the disk has no room
+  // to rewrite them yet, they are tried again once the sweep has freed the content.
   const forgetFigures = (): true => {
     forgetSavings(home, doomed);
     forgetCalls(home, doomed, new Set(untitled));
@@ -209,18 +184,17 @@ function erase(home: string, { sessions, snapshots, untitled }: Forgetting): str
   const figuresGone = unlessFault(forgetFigures);
   const swept = unlessFault(() => sweep(home, release, figuresGone ? undefined : forgetFigures), failures);
   if (swept && !swept.complete) failures.push(...swept.faults);
-  if (failures[0])
+  if (!swept || failures.length > 0)
     throw new LaganError(
       `${failures[0]} Part of the session is still stored. Once that is mended, run this command again.`,
     );
   const { damaged, setAside } = readRecords(home);
   const remains = [...listSetAsidePacks(home), ...damaged, ...setAside];
   const ownerless = readRoots(home).damaged.some((line) => !line.twin && line.sessions.length === 0);
-  return [
-    ...swept!.faults,
-    ...remains.map((file) => `${file} is damaged, and may hold some of the session. You can delete it.`),
-    ...(swept!.unclaimedBytes > 0 || ownerless
-      ? [`Some stored content belongs to no known session. ${UNCLAIMED_ADVICE}`]
-      : []),
-  ];
+  const warnings = remains.map(
+    (file) => `${file} is damaged, and may hold some of the session. You can delete it.`,
+  );
+  if (swept.unclaimedBytes > 0 || ownerless)
+    warnings.push(`Some stored content belongs to no known session. ${UNCLAIMED_ADVICE}`);
+  return [...swept.faults, ...warnings];
 }

@@ -1,7 +1,9 @@
 // Measures lagan's folder by kind of file, and removes what nothing needs any more.
 import fs from "node:fs";
 import path from "node:path";
+import { getOrInsert, sumBy } from "../base/lists.ts";
 import { DAY_MS } from "../base/time.ts";
+import { retireProgramCopy, spareProgramCopies } from "../clients/setup/program-copies.ts";
 import { withLease } from "../store/content/leases.ts";
 import { planSweep, readRoots, sweep } from "../store/content/sweep.ts";
 import {
@@ -14,7 +16,6 @@ import {
 import { isDraft } from "../system/drafts.ts";
 import { attempt, listFolder, removeFile, statsUnder } from "../system/files.ts";
 import { removeAbandonedImports } from "./archives/import-folder.ts";
-import { retireProgramCopy, spareProgramCopies } from "../clients/setup/program-copies.ts";
 import { listSetAsidePacks } from "./mend.ts";
 
 export const DEFAULT_RECORDING_DAYS = 30;
@@ -36,6 +37,7 @@ export interface Collected {
   readonly recordingDays: number;
 }
 
+/** By the name at the top of lagan's folder. The sweep's plan measures sound packs, so only set-aside ones come here. */
 const KINDS: readonly (readonly [kind: string, pattern: RegExp])[] = [
   ["snapshots", /^snapshots$/],
   ["unclaimed content", /^packs$/],
@@ -103,18 +105,15 @@ function collect(home: string, { recordingDays, dryRun, unclaimed }: GcRequest):
     const draft = isDraft(path.basename(file));
     if ((top === "packs" && !draft && !setAside.has(file)) || top.startsWith(".lease-")) continue;
     const temporary = draft || isAbandoned(name) || TEMPORARY.test(name);
-    const kind = temporary
-      ? "temporary files"
-      : (KINDS.find(([, pattern]) => pattern.test(top))?.[0] ?? "other");
+    const kind = temporary ? "temporary files" : KINDS.find(([, pattern]) => pattern.test(top))?.[0];
     const ageMs = now - stats.mtimeMs;
-    const goes =
-      top === "recordings" && isRecordingFile(file)
-        ? ageMs >= recordingDays * DAY_MS
-        : isAbandoned(name) || (temporary && ageMs > IN_USE_MS) || (unclaimed && setAside.has(file));
+    const isSpare =
+      isAbandoned(name) || (temporary && ageMs > IN_USE_MS) || (unclaimed && setAside.has(file));
+    const isRecording = top === "recordings" && isRecordingFile(file);
+    const goes = isRecording ? ageMs >= recordingDays * DAY_MS : isSpare;
     const retired = programs.spare.includes(path.dirname(file));
-    const size = sizes.get(kind) ?? { keptBytes: 0, freedBytes: 0 };
+    const size = getOrInsert(sizes, kind ?? "other", () => ({ keptBytes: 0, freedBytes: 0 }));
     size[goes || retired ? "freedBytes" : "keptBytes"] += stats.size;
-    sizes.set(kind, size);
     if (goes) spare.push(file);
   }
   const warnings = dryRun ? [...plan.faults] : [];
@@ -126,6 +125,6 @@ function collect(home: string, { recordingDays, dryRun, unclaimed }: GcRequest):
   }
   if (plan.unclaimedBytes > 0) warnings.push(`Nothing names some of the stored content. ${UNCLAIMED_ADVICE}`);
   const kinds = [...sizes].map(([kind, size]) => ({ kind, ...size }));
-  const freedBytes = kinds.reduce((sum, kind) => sum + kind.freedBytes, 0);
+  const freedBytes = sumBy(kinds, (kind) => kind.freedBytes);
   return { kinds, freedBytes, warnings, dryRun, recordingDays };
 }

@@ -4,20 +4,15 @@ import fs from "node:fs";
 import path from "node:path";
 import { LaganError, unlessFault } from "../base/errors.ts";
 import { asObject, asString, parseJson } from "../base/json.ts";
+import { groupBy, maxBy } from "../base/lists.ts";
 import { headline } from "../base/text.ts";
 import { Recording } from "../recordings/recordings.ts";
 import { sessionId, stateOf } from "../sessions/find.ts";
 import { matchesProject } from "../sessions/projects.ts";
 import { readRecords } from "../store/billing/call-records.ts";
-import { rowCount, timeAt } from "../store/billing/charge-table.ts";
+import { listColumn, timeAt } from "../store/billing/charge-table.ts";
 import { readRoots } from "../store/content/sweep.ts";
-import {
-  effortFolder,
-  isRecordingFile,
-  recordingsFolder,
-  upkeepFolder,
-  warnedFolder,
-} from "../store/home.ts";
+import { isRecordingFile, recordingsFolder, sessionJournalFolders } from "../store/home.ts";
 import { readMembers } from "../store/journals/holdout.ts";
 import { readAt, statsUnder, withFile } from "../system/files.ts";
 import { fromLastLine } from "../system/lines.ts";
@@ -41,10 +36,9 @@ function* tracesIn(home: string): Generator<Trace> {
     if (entry.kind === "fork") {
       yield { session: entry.sourceId, at, project: entry.project, file: entry.sourcePath };
       yield { session: entry.forkId, at, project: entry.project, file: entry.forkPath };
-    } else if (entry.kind === "proxy") {
-      yield { session: entry.sessionId, at };
     } else {
-      yield { session: entry.sessionId, at, project: entry.project, file: entry.transcriptPath };
+      const file = entry.kind === "proxy" ? undefined : entry.transcriptPath;
+      yield { session: entry.sessionId, at, project: entry.project, file };
     }
   }
   for (const line of damaged)
@@ -59,24 +53,17 @@ function* tracesIn(home: string): Generator<Trace> {
     if (isRecordingFile(file)) yield { session: path.parse(file).name, file };
   for (const [session, { at, transcriptPath }] of readMembers(home))
     yield { session, at: Date.parse(at), file: transcriptPath };
-  for (const { file, stats } of [effortFolder(home), upkeepFolder(home), warnedFolder(home)].flatMap(
-    statsUnder,
-  ))
+  for (const { file, stats } of sessionJournalFolders.flatMap((locate) => statsUnder(locate(home))))
     yield { session: path.parse(file).name, at: stats.mtimeMs };
   for (const { origin, table } of readRecords(home).batches) {
-    let at = 0;
-    for (let row = 0; row < rowCount(table); row++) at = Math.max(at, timeAt(table, row));
+    const at = maxBy(listColumn(table, timeAt), (time) => time);
     const { session, main, project } = origin;
     if (session !== "") yield { session, at, ...(main && { project, file: origin.path }) };
   }
 }
 
-function heldSessions(home: string): Map<string, Trace[]> {
-  const held = new Map<string, Trace[]>();
-  for (const trace of tracesIn(home))
-    if (!held.get(trace.session)?.push(trace)) held.set(trace.session, [trace]);
-  return held;
-}
+const heldSessions = (home: string): Map<string, Trace[]> =>
+  groupBy(tracesIn(home), ({ session }) => session);
 
 export function findHeldSession(home: string, typed: string): string {
   const wanted = sessionId(typed);
@@ -90,23 +77,21 @@ export function findHeldSession(home: string, typed: string): string {
   );
 }
 
-const filesOf = (traces: readonly Trace[]): string[] => [
-  ...new Set(traces.flatMap(({ file }) => file || [])),
-];
+const filesOf = (traces: Trace[]): string[] => [...new Set(traces.flatMap(({ file }) => file || []))];
 
-/** A session can have gone on since lagan last looked at it. A file's own time changes when it is copied. */
+/** By the file's last line, where that has a time: a file's own time of change is reset when it is copied. */
 export function lastWrittenAt(file: string): number | undefined {
-  const timeOn = (line: string): number | undefined =>
+  const parseTime = (line: string): number | undefined =>
     Date.parse(asString(asObject(parseJson(line))?.timestamp) ?? "") || undefined;
   const stamped = file.endsWith(".jsonl")
-    ? unlessFault(() => withFile(file, (fd, size) => fromLastLine(fd, size, timeOn)))
+    ? unlessFault(() => withFile(file, (fd, size) => fromLastLine(fd, size, parseTime)))
     : undefined;
   return stamped ?? unlessFault(() => stateOf(file))?.mtimeMs;
 }
 
-function lastUsedAt(traces: readonly Trace[]): number {
+function lastUsedAt(traces: Trace[]): number {
   const times = [...traces.map(({ at }) => at), ...filesOf(traces).map(lastWrittenAt)];
-  return times.reduce<number>((latest, at) => Math.max(latest, at || 0), 0);
+  return maxBy(times, (at) => at || 0);
 }
 
 function projectIn(file: string): string | undefined {
@@ -116,7 +101,7 @@ function projectIn(file: string): string | undefined {
   return asString(parseJson(/"cwd": ?("(?:[^"\\]|\\.)*")/.exec(opening)?.[1] ?? ""));
 }
 
-function projectOf(traces: readonly Trace[]): string | undefined {
+function projectOf(traces: Trace[]): string | undefined {
   let project = traces.findLast((trace) => trace.project)?.project;
   for (const file of filesOf(traces)) project ||= unlessFault(() => projectIn(file));
   return project;
@@ -154,17 +139,14 @@ export function selectHeldSessions(
       for (const id of family) folders.set(id, folders.get(id) || known);
     }
   }
-  const old = [...held].flatMap(([session, traces]) =>
-    until === Infinity || lastUsedAt(traces) < until ? session : [],
+  const old = [...held.keys()].filter(
+    (session) => until === Infinity || lastUsedAt(held.get(session)!) < until,
   );
   const unplaced = new Set(old.filter((session) => project !== undefined && !folders.get(session)));
   const matching = new Set(
     old.filter((session) => !unplaced.has(session) && matchesProject(folders.get(session) ?? "", project)),
   );
   const spared = new Set([...matching].filter((session) => forksOf(session).some((id) => !matching.has(id))));
-  return {
-    sessions: [...matching].filter((session) => !spared.has(session)),
-    spared: [...spared],
-    unplaced: [...unplaced],
-  };
+  const sessions = [...matching].filter((session) => !spared.has(session));
+  return { sessions, spared: [...spared], unplaced: [...unplaced] };
 }

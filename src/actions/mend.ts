@@ -1,41 +1,37 @@
 // Recovers what a damaged store still holds, for `doctor`. It erases nothing that it could not account for.
 import fs from "node:fs";
-import path from "node:path";
+import { sumBy } from "../base/lists.ts";
 import { plural } from "../base/text.ts";
-import { ID_CHARS } from "../core/cut/pointer.ts";
 import { withLease } from "../store/content/leases.ts";
-import { heldBy, readBothLedgers, restoreLedger } from "../store/content/ledger.ts";
-import { ENTRY_BYTES, HEADER, readIndex, searchPieces, TRAILER_BYTES } from "../store/content/pack-index.ts";
-import { PackWriter, readPiece, verifyPacks } from "../store/content/packs.ts";
+import { readBothLedgers, restoreLedger } from "../store/content/ledger-damage.ts";
+import { heldBy } from "../store/content/ledger.ts";
+import {
+  ENTRY_BYTES,
+  HEADER,
+  idOfDigest,
+  readIndex,
+  searchPieces,
+  TRAILER_BYTES,
+} from "../store/content/pack-index.ts";
+import { copyToNewPack, readPiece, verifyPacks } from "../store/content/packs.ts";
 import { listSnapshots } from "../store/content/snapshots.ts";
 import { chunkIdsOf } from "../store/content/sweep.ts";
 import { ledgerFile, packsFolder } from "../store/home.ts";
-import { attempt, listFolder, removeFile, sizeOf } from "../system/files.ts";
+import { attempt, listFiles, removeFile, sizeOf } from "../system/files.ts";
 
 const SET_ASIDE = ".damaged";
 
 /** The remains of packs that could not be recovered whole. */
 export const listSetAsidePacks = (home: string): string[] =>
-  listFolder(packsFolder(home)).flatMap(({ name }) =>
-    name.endsWith(`.pack${SET_ASIDE}`) ? path.join(packsFolder(home), name) : [],
-  );
+  listFiles(packsFolder(home), `.pack${SET_ASIDE}`);
 
+/** Copies what is intact to a new pack. The old one goes if that accounts for all its bytes, and is else set aside. */
 function mendPack(home: string, pack: string, named: ReadonlySet<string>): string {
   const sizeBytes = sizeOf(pack);
-  const listed = readIndex(pack) ?? searchPieces(pack, (digest) => named.has(digest.slice(0, ID_CHARS)));
+  const listed = readIndex(pack) ?? searchPieces(pack, (digest) => named.has(idOfDigest(digest)));
   const pieces = listed.filter((piece) => readPiece(piece));
-  const writer = new PackWriter(home, { reuse: false });
-  let mended: string | undefined;
-  try {
-    for (const piece of pieces) writer.put(readPiece(piece)!);
-    mended = writer.commit();
-  } finally {
-    writer.discard();
-  }
-  const explained = pieces.reduce(
-    (sum, piece) => sum + piece.sizeBytes + ENTRY_BYTES,
-    HEADER.length + TRAILER_BYTES,
-  );
+  const mended = copyToNewPack(home, pieces);
+  const explained = HEADER.length + sumBy(pieces, (piece) => piece.sizeBytes + ENTRY_BYTES) + TRAILER_BYTES;
   const recovered = `${pack} was corrupt. ${plural(pieces.length, "piece")} of it could be recovered`;
   if (mended === pack) return `${recovered}, which is all that it held.`;
   if (sizeBytes <= explained) removeFile(pack);
@@ -52,11 +48,11 @@ export function mendStore(home: string, damagedPacks: ReadonlySet<string>): stri
       ...readBothLedgers(home).entries.flatMap(heldBy),
       ...listSnapshots(home).snapshots.flatMap((snapshot) => [...snapshot.pointers, ...chunkIdsOf(snapshot)]),
     ]);
+    const mended = [...verifyPacks(home).damaged].map((pack) => mendPack(home, pack, named));
+    if (restored === 0) return mended;
     return [
-      ...(restored > 0
-        ? [`${ledgerFile(home)} had lost ${plural(restored, "line")}, now restored from its copy.`]
-        : []),
-      ...[...verifyPacks(home).damaged].map((pack) => mendPack(home, pack, named)),
+      `${ledgerFile(home)} had lost ${plural(restored, "line")}, now restored from its copy.`,
+      ...mended,
     ];
   });
 }

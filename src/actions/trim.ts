@@ -2,6 +2,7 @@
 import path from "node:path";
 import type { BranchStart, Fork, Forking, ForkPlan, ForkWriter } from "../clients/forking.ts";
 import { nameOfCopy } from "../clients/registry.ts";
+import type { Block } from "../core/conversation/conversation.ts";
 import { pointerIdsIn } from "../core/cut/pointer.ts";
 import { placedIn } from "../sessions/recall/inherited.ts";
 import { earlierCuts } from "../store/content/earlier-cuts.ts";
@@ -10,8 +11,8 @@ import { withLease } from "../store/content/leases.ts";
 import { appendToLedger, readLedger } from "../store/content/ledger.ts";
 import { PackReader, PackWriter } from "../store/content/packs.ts";
 import type { Snapshot } from "../store/content/snapshots.ts";
-import { digestOf } from "../system/content.ts";
 import { scratchFolder } from "../store/home.ts";
+import { digestOf, type Content } from "../system/content.ts";
 import { Draft } from "../system/drafts.ts";
 import { makePrivateFolder, readWhole, sameContent } from "../system/files.ts";
 
@@ -54,22 +55,15 @@ function inheritedIds(
   if (openIds.length === 0 && mentioned.length === 0) return [];
   const bytes = readWhole(draftPath);
   const own = new Set(kept.own);
-  const known = new Set([
-    ...(branch?.snapshot.pointers ?? earlierCuts(home).heldFor(sourceId)),
-    ...kept.held,
-  ]);
+  const earlier = branch?.snapshot.pointers ?? earlierCuts(home).heldFor(sourceId);
+  const known = new Set([...earlier, ...kept.held]);
   const placed = [...placedIn(nameOfCopy(fork.id, bytes), bytes), ...amongKnown(mentioned, known)];
-  return [...withNested(new PackReader(home), placed, known, kept.selfContained)].filter(
-    (id) => !own.has(id),
-  );
+  const needed = withNested(new PackReader(home), placed, known, kept.selfContained);
+  return [...needed].filter((id) => !own.has(id));
 }
 
-function recordFork(
-  { source: { facts, conversation } }: Forking,
-  plan: ForkPlan,
-  target: TrimTarget,
-  written: WrittenFork,
-): void {
+function recordFork(forking: Forking, plan: ForkPlan, target: TrimTarget, written: WrittenFork): void {
+  const { facts, conversation } = forking.source;
   const { home, branch } = target;
   const { fork, kept } = written;
   const inherited = inheritedIds(facts.id, target, written);
@@ -100,13 +94,9 @@ const isInLedger = (home: string, { id }: Fork): boolean =>
 function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, writer: ForkWriter): Trimmed {
   const { home } = target;
   const { blocks } = plan.restored ?? forking.source.conversation;
-  const unfolded = plan.restored?.unfolded;
+  const contentOf = (block: Block): Content => writer.contentOf(block);
   const keep = (put: Put): Kept =>
-    keepCut(
-      plan.cut,
-      { blocks, unfolded, advice: plan.advice, contentOf: (block) => writer.contentOf(block) },
-      put,
-    );
+    keepCut(plan.cut, { blocks, unfolded: plan.restored?.unfolded, advice: plan.advice, contentOf }, put);
   const places = writer.places(target.out);
   let fork = places.next().value;
   if (target.dryRun) return { fork, ids: keep(({ bytes }) => digestOf(bytes)).ids };
@@ -121,6 +111,7 @@ function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, w
       const kept = keep((content) => pack!.put(content));
       const { ids } = kept;
       pack.commit(forking.source.facts.id);
+      // If another file has the fork's name, as when an earlier fork has been resumed, the next name is tried.
       for (;;) {
         const openIds: string[] = [];
         writer.write(fork, kept.edits, target.branch, (raw) => {

@@ -19,6 +19,9 @@ export function getOrInsert<Key, Value>(map: Map<Key, Value>, key: Key, make: ()
   return map.get(key)!;
 }
 
+/** Adds the item, and says whether the set lacked it. */
+export const addIfNew = <Item>(set: Set<Item>, item: Item): boolean => set.size < set.add(item).size;
+
 /** Like `Map.groupBy`: the groups, and the items in each, keep their order. */
 export function groupBy<Item, Key>(items: Iterable<Item>, key: (item: Item) => Key): Map<Key, Item[]> {
   const groups = new Map<Key, Item[]>();

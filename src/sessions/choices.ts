@@ -1,8 +1,11 @@
 // The user's options, as a command finds them: in its flags, this process's environment and the workspace's config.
 import type { Forking, ForkPlan } from "../clients/forking.ts";
 import { clientFor, clientsWith, USUAL_CLIENT } from "../clients/registry.ts";
+import { recallCommand } from "../clients/setup/recall-command.ts";
+import { API_METER, parseMeter, SUBSCRIPTION_METER, type Meter } from "../core/billing/meter.ts";
 import { cutOptions, type CutChoices } from "../core/cut/cut.ts";
 import type { RuleName } from "../core/cut/rules.ts";
+import type { SummarySettings } from "../core/cut/summary.ts";
 import {
   CUT_OPTIONS,
   cutChoicesOf,
@@ -11,11 +14,8 @@ import {
   type OptionName,
   type Options,
 } from "../core/options.ts";
-import type { SummarySettings } from "../core/cut/summary.ts";
 import type { ReplaySettings } from "../core/replay/strategies.ts";
-import { API_METER, parseMeter, SUBSCRIPTION_METER, type Meter } from "../core/billing/meter.ts";
 import { meterInUse } from "../store/journals/readings.ts";
-import { recallCommand } from "../clients/setup/recall-command.ts";
 import type { Workspace } from "./workspace.ts";
 
 type Configured = Pick<Workspace, "config">;
@@ -50,20 +50,26 @@ export const summarySettingsOf = (
   clientArgs: readonly string[] = [],
 ): SummarySettings => (demo ? {} : clientFor("settings").settings.summary(clientArgs));
 
-/** The user's choice, else what their readings call for. Figures stay in list prices while a quota's weights are only a precaution. */
+/** A meter says what each kind of token weighs: its list price, or its share of a subscription's quota. */
+function findChosenMeter(workspace: Configured, flags: Options): Meter | undefined {
+  const { meter } = optionsOf(workspace, flags, ["meter"]);
+  return meter === undefined ? undefined : parseMeter(meter);
+}
+
+/**
+ * The meter that figures are shown in, and the one that the policy decides in: the user's choice, or else what their
+ * quota's readings call for. While a quota's weights are only assumed and not yet learned, figures stay in list prices.
+ */
 export function metersOf(
   workspace: Pick<Workspace, "config" | "home" | "now">,
   flags: Options,
 ): { meter: Meter; policyMeter: Meter } {
-  const { meter: chosen } = optionsOf(workspace, flags, ["meter"]);
-  const policyMeter = chosen === undefined ? meterInUse(workspace.home, workspace.now) : parseMeter(chosen);
-  return {
-    policyMeter,
-    meter: chosen === undefined && policyMeter.name === "subscription" ? API_METER : policyMeter,
-  };
+  const chosen = findChosenMeter(workspace, flags);
+  const policyMeter = chosen ?? meterInUse(workspace.home, workspace.now);
+  return { policyMeter, meter: !chosen && policyMeter.name === "subscription" ? API_METER : policyMeter };
 }
 
-const paymentOf = ({ demo }: Workspace): "subscription" | "api" | undefined =>
+const findPayment = ({ demo }: Workspace): "subscription" | "api" | undefined =>
   demo ? undefined : clientFor("settings").settings.payment();
 
 /**
@@ -71,37 +77,31 @@ const paymentOf = ({ demo }: Workspace): "subscription" | "api" | undefined =>
  * the client gives that cache to a subscription, and to a key only on request.
  */
 export function mayBeSubscribed(workspace: Workspace, flags: Options, hasHourCache: boolean): boolean {
-  const payment = paymentOf(workspace);
-  const { meter: chosen } = optionsOf(workspace, flags, ["meter"]);
+  const payment = findPayment(workspace);
+  const chosen = findChosenMeter(workspace, flags);
   if (payment === "subscription" || meterInUse(workspace.home, workspace.now).name !== "api") return true;
-  if (chosen !== undefined) return parseMeter(chosen).name === "subscription";
-  return payment === undefined && hasHourCache;
+  return chosen ? chosen.name === "subscription" : payment === undefined && hasHourCache;
 }
 
 /**
- * What a client's use is counted in, by the shares of a limit, the advice and the forecasts alike: what the autopilot
- * decides in, even where a quota's weights are only assumed. Another client's own quota follows list prices.
+ * The meter for a client's shares of a limit, its advice and its forecasts. It is the one that the autopilot decides in,
+ * even where a quota's weights are only assumed. The quota of any client but the usual one follows list prices.
  */
 export function clientMeter(workspace: Workspace, flags: Options, client = USUAL_CLIENT.name): Meter {
-  const { meter: chosen } = optionsOf(workspace, flags, ["meter"]);
-  if (chosen !== undefined) return parseMeter(chosen);
+  const chosen = findChosenMeter(workspace, flags);
+  if (chosen) return chosen;
   if (client !== USUAL_CLIENT.name && clientsWith("quota").some(({ name }) => name === client))
     return API_METER;
   const known = meterInUse(workspace.home, workspace.now);
   // A subscriber has no readings until the first session with lagan.
-  return known.name === "api" && paymentOf(workspace) === "subscription" ? SUBSCRIPTION_METER : known;
+  return known.name === "api" && findPayment(workspace) === "subscription" ? SUBSCRIPTION_METER : known;
 }
 
 export function replaySettingsOf(workspace: Workspace, flags: CutFlags): ReplaySettings & { meter: Meter } {
   const { maxContext } = optionsOf(workspace, flags, ["maxContext"]);
   const meter = clientMeter(workspace, flags, workspace.client);
-  return {
-    choices: choicesOf(workspace, flags),
-    maxContext,
-    client: summarySettingsOf(workspace),
-    meter,
-    policyMeter: meter,
-  };
+  const choices = choicesOf(workspace, flags);
+  return { choices, maxContext, client: summarySettingsOf(workspace), meter, policyMeter: meter };
 }
 
 export function planWith(workspace: Workspace, forking: Forking, flags: CutFlags): ForkPlan {

@@ -1,8 +1,21 @@
 // Lists the files of every client, and works out which session the user means.
+//
+// A session is named by its file's path. `clientOf(file)` tells from that path which client wrote it, and the client's
+// `files` answer all else, so most functions here only put one question to the right client. Files and sessions are not
+// one to one, and `listSessions` deals with each exception:
+//
+// - A file has a "role". It is a session, a subagent's conversation, a log that only bills, or a database of many
+//   sessions. Each session in a database gets a made-up path, so test for one with `isThere` and `stateOf`, not `fs`.
+// - A session can leave "leftovers": other files with its id, which no longer hold its conversation.
+// - The proxy's recording is an "observed" file: a second view of a session. It counts only if the client has no file.
+//
+// `findSession` turns what the user typed (a path, an id or the start of one) into a file, and `ofProject` picks the
+// sessions that ran in the current project.
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { LaganError, recovering, unlessFault } from "../base/errors.ts";
+import { getOrInsert } from "../base/lists.ts";
 import type { FileRole, FileState } from "../clients/client.ts";
 import { clientOf, CLIENTS } from "../clients/registry.ts";
 import { attempt, realPath, stampOf } from "../system/files.ts";
@@ -11,7 +24,7 @@ import { folderKey, projectOf } from "./projects.ts";
 
 /** Claude Code saves large tool outputs here, by the thousand, and none of them is a session. */
 const SKIPPED_FOLDER = "tool-results";
-/** One of Claude Code's, which holds only its subagents' files. */
+/** Claude Code gives each session a folder, named by its id, which holds only its subagents' files. */
 const SESSION_FOLDER = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
 export const sessionId = (file: string): string => clientOf(file).files.sessionId(file);
@@ -50,60 +63,71 @@ export function stateOf(file: string): FileState {
 
 export const isThere = (file: string): boolean => unlessFault(() => stateOf(file)) !== undefined;
 
+/** A text that changes whenever the session does. Empty if it is not there. */
 export function stampOfSession(file: string): string {
   const state = unlessFault(() => stateOf(file));
   return state ? stampOf(state) : "";
 }
 
-export interface Found extends Listing {
+interface FoundFiles extends Listing {
   /** Why a database was left out, where that is no fault of the database. */
   readonly warnings: string[];
 }
 
-/** Puts each database's sessions in its place. A root can itself be one of those. */
+/** Searches `roots`, and replaces each database by the sessions in it. A root can itself be such a session. */
 function findSessionFiles(
   roots: readonly string[],
   search: Parameters<typeof findFiles>[1],
   client: ClientChoice,
-): Found {
+): FoundFiles {
   const { files, faults } = findFiles(roots, search);
-  const warnings = [] as string[];
-  const named = roots.filter(
-    (root) => clientOf(root).files.isPlain?.(root) === false && !files.includes(root) && isThere(root),
-  );
-  const inside = (file: string): string[] =>
-    recovering(
-      () => clientOf(file).files.contents!(file),
-      ({ fault, message }) => ((fault === "refused" ? warnings : faults).push(message), []),
+  const warnings: string[] = [];
+  const named = roots.filter((root) => !isPlainFile(root) && !files.includes(root) && isThere(root));
+  const expand = (file: string): string[] => {
+    const { files: own } = clientOf(file);
+    if (own.roleOf(path.basename(file)) !== "database") return [file];
+    return recovering(
+      () => own.contents!(file),
+      ({ fault, message }) => {
+        (fault === "refused" ? warnings : faults).push(message);
+        return [];
+      },
     );
-  const chosen = [...files, ...named].filter((file) => isOfClient(file, client));
-  return {
-    files: chosen.flatMap((file) =>
-      clientOf(file).files.roleOf(path.basename(file)) === "database" ? inside(file) : file,
-    ),
-    faults,
-    warnings,
   };
+  const chosen = [...files, ...named].filter((file) => isOfClient(file, client));
+  return { files: chosen.flatMap(expand), faults, warnings };
 }
+
+/** False if the path's raw bytes are not the whole session: it is compressed, in a database, or goes on from another file. */
+export const isPlainFile = (file: string): boolean => clientOf(file).files.isPlain?.(file) !== false;
 
 /** Whether a file is only a second view of a session, which its own client may have on file too. */
 export const isObserved = (file: string): boolean => clientOf(file).observes === true;
 
-function highestRanked(files: readonly string[]): string {
-  const ranks = new Map(
-    files.map((file) => [file, unlessFault(() => clientOf(file).files.rankOf!(file)) ?? [-1]]),
-  );
-  const lead = (a: string, b: string): number =>
-    ranks
-      .get(a)!
-      .map((figure, i) => figure - (ranks.get(b)![i] ?? 0))
-      .find(Boolean) ?? 0;
-  return files.reduce((best, file) => (lead(file, best) > 0 ? file : best));
+/** Drops the proxy's view of each session whose own file is among these. */
+export function withoutSecondViews(files: readonly string[]): string[] {
+  const own = new Set(files.filter((file) => !isObserved(file)).map(sessionId));
+  return files.filter((file) => !isObserved(file) || !own.has(sessionId(file)));
 }
 
-/** Of files with one id, those that hold a conversation: for each, the one that goes furthest. */
-function holders(files: readonly string[]): string[] {
-  if (clientOf(files[0]!).files.rankOf) return [highestRanked(files)];
+/** Some clients rank the files of one session, with a list of numbers. The first number that differs decides. */
+function pickHighestRanked(files: readonly string[]): string {
+  const ranked = files.map((file) => ({
+    file,
+    rank: unlessFault(() => clientOf(file).files.rankOf!(file)) ?? [-1],
+  }));
+  return ranked.reduce((best, each) => {
+    const lead = each.rank.map((figure, i) => figure - (best.rank[i] ?? 0)).find(Boolean) ?? 0;
+    return lead > 0 ? each : best;
+  }).file;
+}
+
+/**
+ * Of several files with one id, those that are not leftovers. If the client does not rank them, they may be different
+ * conversations: each of those keeps its latest file, and a file with no conversation stays only if none has one.
+ */
+function pickCurrent(files: readonly string[]): string[] {
+  if (clientOf(files[0]!).files.rankOf) return [pickHighestRanked(files)];
   const furthest = new Map(
     oldestFirst(files).map((file) => [unlessFault(() => clientOf(file).files.conversationIn!(file)), file]),
   );
@@ -117,12 +141,11 @@ export function withoutLeftovers(files: readonly string[]): string[] {
   for (const file of files) {
     const client = clientOf(file);
     if (!client.files.conversationIn && !client.files.rankOf) continue;
-    const key = `${client.name} ${client.files.sessionId(file) || file}`;
-    if (!byId.get(key)?.push(file)) byId.set(key, [file]);
+    getOrInsert(byId, `${client.name} ${client.files.sessionId(file) || file}`, () => []).push(file);
   }
   const leftovers = new Set<string>();
   for (const group of byId.values()) {
-    const kept = group.length === 1 ? group : holders(group);
+    const kept = group.length === 1 ? group : pickCurrent(group);
     for (const file of group) if (!kept.includes(file)) leftovers.add(file);
   }
   return files.filter((file) => !leftovers.has(file));
@@ -133,7 +156,7 @@ export function currentFile(file: string): string {
   const { files } = clientOf(file);
   const related = (files.rankOf && unlessFault(() => files.relatedPaths?.(file))) || [];
   const own = related.filter((each) => sessionId(each) === sessionId(file) && clientOf(each).files === files);
-  return own.length > 0 ? highestRanked([file, ...own]) : file;
+  return own.length > 0 ? pickHighestRanked([file, ...own]) : file;
 }
 
 export const beginsWith = (id: string, typed: string): boolean =>
@@ -143,7 +166,11 @@ export const beginsWith = (id: string, typed: string): boolean =>
  * One file for each session. The proxy's view of one is listed only if its client has no file.
  * With `idStart`, only those whose id begins so: telling a session from another file can mean opening it.
  */
-export function listSessions(folders: readonly string[], client?: ClientChoice, idStart?: string): Found {
+export function listSessions(
+  folders: readonly string[],
+  client?: ClientChoice,
+  idStart?: string,
+): FoundFiles {
   const search = {
     depth: Math.max(...CLIENTS.map(({ files }) => files.depth)),
     skips: (name: string, depth: number) =>
@@ -153,42 +180,30 @@ export function listSessions(folders: readonly string[], client?: ClientChoice, 
       return depth <= files.depth && ["session", "database"].includes(files.roleOf(name) ?? "");
     },
   };
-  const { files: found, faults, warnings } = findSessionFiles(folders, search, client);
-  const files = withoutLeftovers(
-    found
-      .filter((file) => idStart === undefined || beginsWith(sessionId(file), idStart))
-      .filter(
-        (file) =>
-          roleOf(file) !== "agent" && unlessFault(() => clientOf(file).files.isSession?.(file)) !== false,
-      ),
-  );
-  const own = new Set(files.filter((file) => !isObserved(file)).map(sessionId));
-  return { files: files.filter((file) => !isObserved(file) || !own.has(sessionId(file))), faults, warnings };
+  const found = findSessionFiles(folders, search, client);
+  const isSession = (file: string): boolean =>
+    roleOf(file) !== "agent" && unlessFault(() => clientOf(file).files.isSession?.(file)) !== false;
+  const named = found.files.filter((file) => idStart === undefined || beginsWith(sessionId(file), idStart));
+  return { ...found, files: withoutSecondViews(withoutLeftovers(named.filter(isSession))) };
 }
 
 /** For each of these files that is the proxy's view of a session, the client's own file, if there is one. */
 export function ownFilesOf(files: readonly string[], folders: readonly string[]): Map<string, string> {
   const observed = new Map(files.filter(isObserved).map((file) => [sessionId(file), file]));
   const listed = observed.size > 0 ? listSessions(folders).files.filter((file) => !isObserved(file)) : [];
-  return new Map(
-    listed.flatMap((own) => {
-      const file = observed.get(sessionId(own));
-      return file === undefined ? [] : [[file, own] as const];
-    }),
-  );
+  const matched = listed.filter((own) => observed.has(sessionId(own)));
+  return new Map(matched.map((own) => [observed.get(sessionId(own))!, own]));
 }
 
 /** Every file that can hold billed requests, by its real path, with the real paths of the folders. */
 export function listBilledFiles(
   folders: readonly string[],
   client?: ClientChoice,
-): Found & { readonly roots: string[] } {
+): FoundFiles & { readonly roots: string[] } {
   const roots = [...new Set(folders.map(realPath))];
   const wanted = (name: string): boolean => CLIENTS.some((each) => each.files.roleOf(name));
-  return {
-    ...findSessionFiles(roots, { depth: Infinity, skips: (name) => name === SKIPPED_FOLDER, wanted }, client),
-    roots,
-  };
+  const skips = (name: string): boolean => name === SKIPPED_FOLDER;
+  return { ...findSessionFiles(roots, { depth: Infinity, skips, wanted }, client), roots };
 }
 
 export function countSubagentFiles(folders: readonly string[], client?: ClientChoice): number {
@@ -197,54 +212,51 @@ export function countSubagentFiles(folders: readonly string[], client?: ClientCh
   return count(listBilledFiles(folders, client)) - count(listSessions(folders, client));
 }
 
-/** Copying a file or renaming a session changes its time of modification, so that only breaks ties. */
+/** By last activity. Copying a file or renaming a session changes its time of modification, so that only breaks ties. */
 export function oldestFirst(files: readonly string[]): string[] {
-  const timesOf = (file: string): readonly [activeAt: number, modifiedAt: number] => {
+  const readTimes = (file: string): { activeAt: number; mtimeMs: number } => {
     const { mtimeMs } = stateOf(file);
-    return [clientOf(file).files.lastActiveAt?.(file) ?? mtimeMs, mtimeMs];
+    return { activeAt: clientOf(file).files.lastActiveAt?.(file) ?? mtimeMs, mtimeMs };
   };
   return files
-    .map((file) => ({ file, times: unlessFault(() => timesOf(file)) ?? ([-1, 0] as const) }))
-    .toSorted((a, b) => a.times[0] - b.times[0] || a.times[1] - b.times[1])
+    .map((file) => ({ file, activeAt: -1, mtimeMs: 0, ...unlessFault(() => readTimes(file)) }))
+    .toSorted((a, b) => a.activeAt - b.activeAt || a.mtimeMs - b.mtimeMs)
     .map(({ file }) => file);
 }
 
-function ranIn(
+/**
+ * The sessions that ran in `folder`, or in a worktree of it. A file says where it ran, which `readFolder` reads. Some
+ * clients also "file" a session in a directory that is named after that folder, though two folders can share a name.
+ */
+function filterByFolder(
   files: readonly string[],
   folder: string,
-  folderOf: (file: string) => string | undefined,
+  readFolder: (file: string) => string | undefined,
 ): string[] {
   const key = folderKey(folder);
-  const isHere = (ran: string): boolean => [ran, projectOf(ran)].some((each) => folderKey(each) === key);
-  /** Directories that are named after another project's folder, and so hold none of this one's sessions. */
+  /** Directories that are named after another project's folder. The rest of their files need not be opened. */
   const others = new Set<string>();
   return files.filter((file) => {
-    const client = clientOf(file);
     if (others.has(path.dirname(file))) return false;
-    const ran = folderOf(file);
-    const filedHere = client.files.isFiledUnder?.(file, folder) === true;
-    if (ran !== undefined && isHere(ran)) return true;
-    if (ran === undefined || !client.files.isFiledUnder?.(file, ran)) return filedHere;
-    if (!filedHere && !client.files.isFiledUnder(file, ran.replace(projectOf(ran), folder)))
-      others.add(path.dirname(file));
+    const isFiledUnder = (each: string): boolean => clientOf(file).files.isFiledUnder?.(file, each) === true;
+    const ran = readFolder(file);
+    if (ran !== undefined && [ran, projectOf(ran)].some((each) => folderKey(each) === key)) return true;
+    // The file does not say where it ran, or has been moved since, so its directory decides.
+    if (ran === undefined || !isFiledUnder(ran)) return isFiledUnder(folder);
+    const sameWorktreeHere = ran.replace(projectOf(ran), folder);
+    if (!isFiledUnder(folder) && !isFiledUnder(sameWorktreeHere)) others.add(path.dirname(file));
     return false;
   });
 }
 
-/** The sessions of the project that `cwd` is in, its worktrees' included: its own, or else its nearest parent's. */
+/** The sessions that ran in `cwd` or its worktrees. If there are none, those of its nearest parent that has some. */
 export function ofProject(files: readonly string[], cwd: string): string[] {
   const known = new Map<string, string | undefined>();
-  const folderOf = (file: string): string | undefined =>
-    (known.has(file)
-      ? known
-      : known.set(
-          file,
-          unlessFault(() => clientOf(file).files.folderOf?.(file)),
-        )
-    ).get(file);
+  const readFolder = (file: string): string | undefined =>
+    getOrInsert(known, file, () => folderOfSession(file));
   for (const start of new Set([cwd, projectOf(cwd)])) {
     for (let folder = start; ; folder = path.dirname(folder)) {
-      const own = ranIn(files, folder, folderOf);
+      const own = filterByFolder(files, folder, readFolder);
       if (own.length > 0) return own;
       // Every folder lies under the home folder and the root; that makes neither its project.
       const parent = path.dirname(folder);

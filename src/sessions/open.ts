@@ -4,12 +4,12 @@ import path from "node:path";
 import { LaganError } from "../base/errors.ts";
 import type { OpenSession, RecordedSession } from "../clients/client.ts";
 import type { Forking } from "../clients/forking.ts";
+import type { Offers } from "../clients/offers.ts";
 import { clientOf } from "../clients/registry.ts";
+import type { ModelTable } from "../core/billing/models.ts";
+import type { Reading } from "../core/billing/readings.ts";
 import { recordedCall } from "../recordings/eras.ts";
 import { Recording } from "../recordings/recordings.ts";
-import type { Offers } from "../clients/offers.ts";
-import type { Reading } from "../core/billing/readings.ts";
-import type { ModelTable } from "../core/billing/models.ts";
 import { earlierCuts } from "../store/content/earlier-cuts.ts";
 import { readLedger, type LedgerEntry } from "../store/content/ledger.ts";
 import { recordingFile } from "../store/home.ts";
@@ -45,9 +45,8 @@ export function asSent(home: string, files: readonly string[]): string[] {
   return files.map((file, i) => (edited.has(sessionId(file)) && recordings[i]) || file);
 }
 
-export function openFile(file: string, models: ModelTable, willAudit = false): OpenSession {
-  return clientOf(file).reading.open(file, models, willAudit);
-}
+export const openFile = (file: string, models: ModelTable, willAudit = false): OpenSession =>
+  clientOf(file).reading.open(file, models, willAudit);
 
 export const openRecording = (recording: Recording, models: ModelTable): RecordedSession =>
   clientOf(recording.file).reading.openRecording!(recording, models);
@@ -79,17 +78,15 @@ export function fileOfCut(home: string, entry: LedgerEntry): string {
 
 /** The file of a conversation that the plugin names by its session's transcript and, if it is a subagent's, its id. */
 export function fileOfAgent(transcriptPath: string, agentId: string | undefined): string {
-  return agentId
-    ? path.join(transcriptPath.replace(/\.jsonl$/i, ""), "subagents", `agent-${agentId}.jsonl`)
-    : transcriptPath;
+  if (!agentId) return transcriptPath;
+  return path.join(transcriptPath.replace(/\.jsonl$/i, ""), "subagents", `agent-${agentId}.jsonl`);
 }
 
 /** Opens a session in order to fork or snapshot it, or refuses if no client can resume it. `home` has the proxy's cuts. */
 export function openForking(file: string, models: ModelTable, home?: string): Forking {
-  const forking = openFile(file, models).forking?.(
-    home !== undefined && asSent(home, [file])[0] !== file,
-    home === undefined ? undefined : earlierCuts(home),
-  );
+  const isEditedByProxy = home !== undefined && asSent(home, [file])[0] !== file;
+  const earlier = home === undefined ? undefined : earlierCuts(home);
+  const forking = openFile(file, models).forking?.(isEditedByProxy, earlier);
   if (forking) return forking;
   const why = isObserved(file)
     ? 'is known only from the proxy, and has no transcript. "lagan serve --optimize" cuts it as it runs.'

@@ -1,16 +1,20 @@
 // Which project a folder belongs to. A repository's worktrees are part of it, and one path can be spelled
 // in several ways.
-import { EXACT, exactly } from "../base/typed.ts";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { unlessFault } from "../base/errors.ts";
+import { getOrInsert } from "../base/lists.ts";
 import { has } from "../base/text.ts";
+import { EXACT, exactly } from "../base/typed.ts";
 import { localFolder, readAt, withFile } from "../system/files.ts";
 
 const WINDOWS_PATH = /^(?:[a-z]:[/\\]|\\\\)/i;
 /** Where Claude Code makes its worktrees. They are mostly gone by the time of a report. */
 const CLIENT_WORKTREE = /[/\\]\.claude[/\\]worktrees[/\\][^/\\]+/gi;
+
+/** A worktree's `.git` is a file that names a folder inside its repository's. This captures the repository. */
+const GIT_WORKTREE = /^gitdir: (.+?)(?:[/\\]\.git)?[/\\]worktrees[/\\][^/\\]+$/;
 
 /** The same for every spelling of one folder. Windows ignores case, wherever its transcripts are read. */
 export function folderKey(folder: string): string {
@@ -19,15 +23,13 @@ export function folderKey(folder: string): string {
   return key.replace(/(?<=.)\/$/, "");
 }
 
-/** A worktree's `.git` is a file that names a folder inside its repository's. */
+/** The same place in the main checkout, if `folder` is in a git worktree. */
 function outOfWorktree(folder: string): string {
   for (let root = folder; root !== path.dirname(root); root = path.dirname(root)) {
     const marker = path.join(root, ".git");
     if (!fs.existsSync(marker)) continue;
     const text = unlessFault(() => withFile(marker, (fd) => readAt(fd, 0, 4096).toString()));
-    const repository = /^gitdir: (.+?)(?:[/\\]\.git)?[/\\]worktrees[/\\][^/\\]+$/.exec(
-      text?.trim() ?? "",
-    )?.[1];
+    const repository = GIT_WORKTREE.exec(text?.trim() ?? "")?.[1];
     return repository ? path.join(path.resolve(root, repository), path.relative(root, folder)) : folder;
   }
   return folder;
@@ -36,11 +38,10 @@ function outOfWorktree(folder: string): string {
 const projects = new Map<string, string>();
 
 export function projectOf(folder: string): string {
-  if (!projects.has(folder)) {
+  return getOrInsert(projects, folder, () => {
     const outside = folder.replace(CLIENT_WORKTREE, "");
-    projects.set(folder, (localFolder(outside) ? outOfWorktree(outside) : outside).normalize("NFC"));
-  }
-  return projects.get(folder)!;
+    return (localFolder(outside) ? outOfWorktree(outside) : outside).normalize("NFC");
+  });
 }
 
 /** Names each folder's project, by the first spelling of it that was asked for. */
@@ -48,19 +49,15 @@ export function projectNamer(): (folder: string) => string {
   const names = new Map<string, string>();
   return (folder) => {
     const project = projectOf(folder).replace(/^[a-z]:/, (drive) => drive.toUpperCase());
-    const key = folderKey(project);
-    return names.get(key) ?? names.set(key, project).get(key)!;
+    return getOrInsert(names, folderKey(project), () => project);
   };
 }
 
 /** The project that this process is in: its repository, or else its folder. In the form that `matchesProject` takes. */
 export function projectHere(): string {
   const here = projectOf(process.cwd());
-  for (
-    let folder = here;
-    folder !== os.homedir() && folder !== path.dirname(folder);
-    folder = path.dirname(folder)
-  )
+  const home = os.homedir();
+  for (let folder = here; folder !== home && folder !== path.dirname(folder); folder = path.dirname(folder))
     if (fs.existsSync(path.join(folder, ".git"))) return `./${path.relative(process.cwd(), folder)}`;
   return exactly(here);
 }

@@ -9,7 +9,7 @@ import { keepReading, latestReadings } from "../store/journals/readings.ts";
 /** The `folder` of the readings that this session is given. */
 export const signInFolderOf = (file: string): string | undefined => clientOf(file).quota?.folderOf?.(file);
 
-/** A refusal is small, and ends its turn. */
+/** A refusal for a used-up limit is small and ends its turn, so this much of the transcript's end has it. */
 const REFUSAL_BYTES = 256 << 10;
 
 /** Returns the limits on single models that are known of its account, which the session itself is not told. */

@@ -1,10 +1,9 @@
 // The proxy's recordings, for the reports that go request by request.
 import fs from "node:fs";
-import path from "node:path";
 import { LaganError } from "../base/errors.ts";
 import { Recording } from "../recordings/recordings.ts";
 import { isRecordingFile, recordingsFolder } from "../store/home.ts";
-import { fileStamp, listFolder } from "../system/files.ts";
+import { fileStamp, listFiles } from "../system/files.ts";
 import { listSessions, sessionId } from "./find.ts";
 import { recordingOf } from "./open.ts";
 
@@ -31,10 +30,7 @@ export class Recordings {
   }
 
   #files(id: string | undefined): string[] {
-    const folder = recordingsFolder(this.#home);
-    const own = listFolder(folder).flatMap(({ name }) =>
-      isRecordingFile(name) ? path.join(folder, name) : [],
-    );
+    const own = listFiles(recordingsFolder(this.#home)).filter(isRecordingFile);
     const all = [...own, ...listSessions(this.#named, "proxy").files];
     const files = [...new Map(all.map((file) => [sessionId(file), file])).values()];
     if (id !== undefined) return files.filter((file) => sessionId(file) === id);

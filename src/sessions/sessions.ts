@@ -1,13 +1,14 @@
 // All that a report can ask about the user's sessions, whichever client wrote them.
-import { readLedger } from "../store/content/ledger.ts";
 import fs from "node:fs";
 import { ALL_TIME, Calendar } from "../base/calendar.ts";
 import { LaganError, unlessFault } from "../base/errors.ts";
+import { sumBy } from "../base/lists.ts";
 import { once, rememberLast } from "../base/remember.ts";
 import { headline } from "../base/text.ts";
 import type { OpenSession, OpenWindow } from "../clients/client.ts";
 import type { ContextAudit } from "../clients/context-events.ts";
 import { chosenClient, clientOf } from "../clients/registry.ts";
+import { readLedger } from "../store/content/ledger.ts";
 import { callsFolder, holdoutFile, ledgerFile, readingsFile, settingsChangesFile } from "../store/home.ts";
 import { fileStamp, realPath } from "../system/files.ts";
 import { shortHash } from "../wire/canonical.ts";
@@ -16,15 +17,15 @@ import type { Progress } from "./billing/scan-queue.ts";
 import { Spending } from "./billing/spending.ts";
 import {
   beginsWith,
-  isThere,
-  stampOfSession,
   isObserved,
+  isThere,
   listBilledFiles,
   listSessions,
   matchId,
   oldestFirst,
   roleOf,
   sessionId,
+  stampOfSession,
 } from "./find.ts";
 import { filesOf, openAsSent, openFile, pathsOf, recordingOf } from "./open.ts";
 import { Recordings } from "./recordings.ts";
@@ -39,7 +40,7 @@ export interface SpendingFilter {
 }
 
 /** How the front end wants sessions read. */
-export interface ReadingOptions {
+interface ReadingOptions {
   /** Set by a server: files can change between questions, and what is unchanged is not read again. */
   readonly live?: boolean;
   /** Runs a slow job, and may show how far it is. */
@@ -79,10 +80,8 @@ export class Sessions {
 
   constructor(workspace: Workspace, options: ReadingOptions = {}) {
     this.workspace = workspace;
-    this.recordings = new Recordings(
-      workspace.home,
-      workspace.flags.includes("--dir") ? workspace.sources : [],
-    );
+    const { home, flags, sources } = workspace;
+    this.recordings = new Recordings(home, flags.includes("--dir") ? sources : []);
     this.track = options.track ?? (async (_, job) => job(() => undefined));
     this.#options = options;
   }
@@ -91,24 +90,17 @@ export class Sessions {
   withId(id: string): string {
     const known = this.#found.get(id);
     if (known && performance.now() < known.until && isThere(known.file)) return known.file;
-    const { matches, exact } = matchId(
-      id,
-      listSessions(this.workspace.sources, this.workspace.client, id).files,
-      sessionId,
-    );
-    const file =
-      exact || matches.length === 1
-        ? oldestFirst(matches).at(-1)
-        : (this.#subagent(id) ?? this.#elsewhere(id));
+    const { sources, client } = this.workspace;
+    const { matches, exact } = matchId(id, listSessions(sources, client, id).files, sessionId);
+    const isListed = exact || matches.length === 1;
+    const file = isListed ? oldestFirst(matches).at(-1) : (this.#subagent(id) ?? this.#elsewhere(id));
     if (file === undefined)
       throw new LaganError(
         `There is no session "${headline(id, 60)}". If there was, its client has deleted it.`,
         "usage",
       );
-    this.#found.set(id, {
-      file,
-      until: isObserved(file) || clientOf(file).files.rankOf ? performance.now() + FILE_STANDS_MS : Infinity,
-    });
+    const mayMove = isObserved(file) || clientOf(file).files.rankOf;
+    this.#found.set(id, { file, until: mayMove ? performance.now() + FILE_STANDS_MS : Infinity });
     return file;
   }
 
@@ -134,10 +126,8 @@ export class Sessions {
   stamp(file?: string): string {
     const { home } = this.workspace;
     if (file !== undefined) return stampOfFiles(home, pathsOf(home, file));
-    const journals = [readingsFile, holdoutFile, settingsChangesFile].map((fileIn) =>
-      fileStamp(fileIn(home)),
-    );
-    return [this.#billStamp(), ...journals].join();
+    const journals = [readingsFile, holdoutFile, settingsChangesFile].map((locate) => locate(home));
+    return [this.#billStamp(), ...journals.map(fileStamp)].join();
   }
 
   /** The folder of calls is in it because erasing a session whose transcript is gone changes nothing else. */
@@ -179,14 +169,12 @@ export class Sessions {
 
   /** The billed requests of every session, or of the one in `file` and its subagents. */
   async spending({ since, until, timezone, project }: SpendingFilter = {}, file?: string): Promise<Spending> {
-    const { home, sources, now } = this.workspace;
+    const { home, sources, client, now } = this.workspace;
     const calendar = new Calendar(timezone);
     const range = await calendar.range(since, until, now);
     const all =
       file === undefined
-        ? this.#spending(this.#options.live ? this.#billStamp() : "", () =>
-            this.#allTime(sources, this.workspace.client),
-          )
+        ? this.#spending(this.#options.live ? this.#billStamp() : "", () => this.#allTime(sources, client))
         : this.#allTime(pathsOf(home, file));
     return (await all).narrowed({ calendar, range, project });
   }
@@ -212,16 +200,15 @@ export class Sessions {
   /** The history of the sessions whose id begins so. The others' files are not opened. */
   async historyOf(idStart: string): Promise<History> {
     const { sources, client } = this.workspace;
-    const files = listBilledFiles(sources, client).files.filter((file) =>
-      beginsWith(sessionId(file), idStart),
-    );
-    return (await this.#allTime(files)).history;
+    const { files } = listBilledFiles(sources, client);
+    return (await this.#allTime(files.filter((file) => beginsWith(sessionId(file), idStart)))).history;
   }
 
   /** Tells the front end that these files are about to be read whole. */
   willRead(files: readonly string[]): void {
-    const sizes = files.map((file) => fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0);
-    this.#options.beforeRead?.(sizes.reduce((a, b) => a + b, 0));
+    this.#options.beforeRead?.(
+      sumBy(files, (file) => fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0),
+    );
   }
 
   /** Undefined if the file's client has no audit. A session that is open already is not read again. */

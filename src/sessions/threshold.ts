@@ -1,4 +1,4 @@
-// Where one session's client summarises, from all that is known of it.
+// The size at which one session's client summarises, from all that is known of it.
 import { unlessFault } from "../base/errors.ts";
 import type { OpenWindow } from "../clients/client.ts";
 import { summariserOf } from "../core/cut/summary.ts";

@@ -5,7 +5,7 @@ import type { SessionReplay } from "../clients/client.ts";
 import { withUpkeep } from "../core/replay/recorded-upkeep.ts";
 import { upkeepFolder } from "../store/home.ts";
 import { readUpkeep } from "../store/journals/upkeep.ts";
-import { listFolder } from "../system/files.ts";
+import { listFiles } from "../system/files.ts";
 
 /** A session's main conversation, or one of its subagents. */
 export interface AgentName {
@@ -15,10 +15,10 @@ export interface AgentName {
 
 /** Every agent for which the journal has something. A journal that cannot be read is noted in `faults`. */
 export function agentsKeptWarm(home: string, faults: string[]): AgentName[] {
-  const files = unlessFault(() => listFolder(upkeepFolder(home)), faults) ?? [];
-  return files.flatMap(({ name }) => {
-    const { name: session, ext } = path.parse(name);
-    const entries = (ext === ".jsonl" && unlessFault(() => readUpkeep(home, session), faults)) || [];
+  const files = unlessFault(() => listFiles(upkeepFolder(home), ".jsonl"), faults) ?? [];
+  return files.flatMap((file) => {
+    const session = path.parse(file).name;
+    const entries = unlessFault(() => readUpkeep(home, session), faults) ?? [];
     return [...new Set(entries.map(({ agentId }) => agentId))].map((agentId) => ({ session, agentId }));
   });
 }

@@ -40,10 +40,8 @@ export function foldersToRead(
   if (named) return { roots: named, sources: named };
   const configured = process.env.CLAUDE_CONFIG_DIR ? undefined : config.dirs;
   const roots = configured?.map((dir) => absolutePath(dir, home)) ?? USUAL_CLIENT.files.folders(home);
-  const others = CLIENTS.flatMap((client) =>
-    client.isUsual
-      ? []
-      : client.files.folders(home).filter((folder) => client.observes || live || fs.existsSync(folder)),
+  const others = CLIENTS.filter(({ isUsual }) => !isUsual).flatMap(({ files, observes }) =>
+    files.folders(home).filter((folder) => observes || live || fs.existsSync(folder)),
   );
   return { roots, sources: [...roots, ...others] };
 }

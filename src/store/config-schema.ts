@@ -1,19 +1,21 @@
 // Checks config.json. It is apart from config.ts so that the schema library loads only when there is a config.
 import * as z from "zod/mini";
+import { unlessFault } from "../base/errors.ts";
+import { asObject } from "../base/json.ts";
 import { parseBudget, type Budget } from "../core/billing/budget.ts";
 import { parseMeter } from "../core/billing/meter.ts";
 import { EFFORTS } from "../core/cut/effort.ts";
-import { unlessFault } from "../base/errors.ts";
-import { asObject } from "../base/json.ts";
 import { SHARE, type ValueKind } from "../core/inputs.ts";
 import { OPTION_NAMES, OPTIONS } from "../core/options.ts";
-import type { Config } from "./config.ts";
 import { parseHandEdited } from "../system/hand-edited.ts";
+import type { Config } from "./config.ts";
 import { defineFormat, isNewer, upgradeDocument } from "./formats/format.ts";
 
 const CONFIG = defineFormat({ name: "lagan-config", version: 1 });
 
-const count = z.int("must be a whole number").check(z.gte(0, "must not be negative"));
+const whole = z.int("must be a whole number");
+const toggle = z.boolean("must be true or false");
+const count = whole.check(z.gte(0, "must not be negative"));
 const amount = z.number("must be a number").check(z.gte(0, "must not be negative"));
 const object = <Shape extends z.core.$ZodLooseShape>(shape: Shape): z.ZodMiniObject<Shape, z.core.$strict> =>
   z.strictObject(shape, "must be an object");
@@ -33,8 +35,7 @@ const NOT_A_BUDGET =
 const CHECKS: Record<ValueKind, (choices: readonly string[]) => z.ZodMiniType> = {
   choice,
   count: () => count,
-  positiveCount: () =>
-    z.int("must be a whole number").check(z.gte(1, "must be at least 1; leave it out for no limit")),
+  positiveCount: () => whole.check(z.gte(1, "must be at least 1; leave it out for no limit")),
   port: () => count.check(z.lte(65_535, "must be at most 65535")),
   share: () =>
     z.pipe(
@@ -45,7 +46,7 @@ const CHECKS: Record<ValueKind, (choices: readonly string[]) => z.ZodMiniType> =
     z
       .string(NOT_A_METER)
       .check(z.refine((typed) => unlessFault(() => parseMeter(typed)) !== undefined, NOT_A_METER)),
-  switch: () => z.boolean("must be true or false"),
+  switch: () => toggle,
   text: () => z.string("must be text in quotes").check(z.trim()),
   url: () => z.string("must be a URL"),
 };
@@ -54,50 +55,33 @@ const options = OPTION_NAMES.filter((name) => name !== "unattended").map((name) 
   return [name, z.optional(CHECKS[kind](choices))] as const;
 });
 
+const command = z
+  .string("must be a name")
+  .check(z.regex(/^\/?[^\s,/][^\s,]*$/, "must be the name of one skill or command, with no arguments"));
+const phase = object({ commands: z.array(command, "must be a list of names"), effort: choice(EFFORTS) });
+const budget = z.custom<Budget>((parsed) => parsed !== null, NOT_A_BUDGET);
+const model = z.partial(
+  object({
+    prices,
+    longContext: object({ aboveTokens: count, prices }),
+    fastFactor: amount,
+    regionalFactor: amount,
+    windowTokens: count,
+    tokenizer: choice(["current", "legacy"] as const),
+    tokenScale: amount.check(z.gt(0, "must be above 0")),
+    keepsThinking: toggle,
+  }),
+);
+
 const schema = object({
   version: z.optional(z.literal(CONFIG.version, `must be ${CONFIG.version}`)),
   dirs: z.optional(z.array(z.string("must be a path"), "must be a list of paths")),
   ...Object.fromEntries(options),
   // A setting of 0.1.0. It has no effect, but a config that has it must still open.
-  shorten: z.optional(CHECKS.switch([])),
-  budget: z.optional(
-    z.pipe(
-      z.transform(parseBudget),
-      z.custom<Budget>((budget) => budget !== null, NOT_A_BUDGET),
-    ),
-  ),
-  phases: z.optional(
-    z.array(
-      object({
-        commands: z.array(
-          z
-            .string("must be a name")
-            .check(
-              z.regex(/^\/?[^\s,/][^\s,]*$/, "must be the name of one skill or command, with no arguments"),
-            ),
-          "must be a list of names",
-        ),
-        effort: choice(EFFORTS),
-      }),
-      "must be a list of rules",
-    ),
-  ),
-  models: z.optional(
-    z.record(
-      z.string(),
-      object({
-        prices: z.optional(prices),
-        longContext: z.optional(object({ aboveTokens: count, prices })),
-        fastFactor: z.optional(amount),
-        regionalFactor: z.optional(amount),
-        windowTokens: z.optional(count),
-        tokenizer: z.optional(choice(["current", "legacy"])),
-        tokenScale: z.optional(amount.check(z.gt(0, "must be above 0"))),
-        keepsThinking: z.optional(z.boolean("must be true or false")),
-      }),
-      "must be an object",
-    ),
-  ),
+  shorten: z.optional(toggle),
+  budget: z.optional(z.pipe(z.transform(parseBudget), budget)),
+  phases: z.optional(z.array(phase, "must be a list of rules")),
+  models: z.optional(z.record(z.string(), model, "must be an object")),
 });
 
 export function parseConfig(file: string, bytes: Buffer): Config {
@@ -110,8 +94,6 @@ export function parseConfig(file: string, bytes: Buffer): Config {
     result.error.issues.find(({ code }) => code === "unrecognized_keys") ?? result.error.issues[0]!;
   const unknown = issue.code === "unrecognized_keys" ? issue.keys.slice(0, 1) : [];
   const keys = [...issue.path.filter((key) => typeof key !== "symbol"), ...unknown];
-  return fail(
-    keys,
-    `${keys.join(".") || "the config"} ${unknown.length > 0 ? "is not a setting" : issue.message}`,
-  );
+  const problem = unknown.length > 0 ? "is not a setting" : issue.message;
+  return fail(keys, `${keys.join(".") || "the config"} ${problem}`);
 }

@@ -1,16 +1,19 @@
 // What `--keep-warm` knows of the user over all their sessions: counts of pauses, each day's result, and the models
 // on which a refresh has failed. Sessions run side by side, so each sends what it has to add, under a lock.
+import { MINUTE_MS } from "../base/time.ts";
 import { dayOf } from "../core/upkeep/keep-warm.ts";
 import { addPauses, noPauses, scaledPauses, type Pauses } from "../core/upkeep/pauses.ts";
-import { Lock, type LockKind } from "../system/locks.ts";
+import { IN_HOME, Lock, type LockKind } from "../system/locks.ts";
 import { defineFormat } from "./formats/format.ts";
 import { readSealedJson, writeSealedJson } from "./formats/sealed.ts";
 import { habitsFile } from "./home.ts";
 
 export interface StoredHabits {
+  /** A running session's latest pause counts as one that never ended, until that session goes on. */
   readonly pauses: Pauses;
-  /** The pauses of the transcripts from before the first use have been counted. */
+  /** Whether the pauses in the transcripts from before the first use have been counted. */
   readonly isSeeded: boolean;
+  /** What refreshes won, less what they cost. Days count from 1970, in UTC. */
   readonly netUsdByDay: readonly (readonly [day: number, usd: number])[];
   /** Each model that gets no more refreshes, and why. */
   readonly stopped: readonly (readonly [model: string, reason: string])[];
@@ -20,20 +23,15 @@ export interface HabitsChange {
   readonly at: number;
   /** Added to the counts. A negative one takes back a pause that had been counted as a session's last. */
   readonly pauses?: Pauses | undefined;
-  /** Added too, unless another session was first. */
+  /** The pauses in the transcripts from before the first use. They are added unless another session has done that. */
   readonly seed?: Pauses | undefined;
   readonly netUsdByDay?: StoredHabits["netUsdByDay"];
   /** A null reason lets the model be refreshed again. */
   readonly stop?: readonly [model: string, reason: string | null] | undefined;
 }
 
-const HABITS = defineFormat<unknown>({ name: "lagan-habits", version: 1 });
-const LOCK: LockKind = {
-  fileName: (name, owner) => `.lock-${name}-${owner}`,
-  pattern: /^\.lock-(habits)-(\w+)-(\d+)$/,
-  lastsMs: 60_000,
-  removes: "rivals",
-};
+const HABITS = defineFormat<StoredHabits>({ name: "lagan-habits", version: 1 });
+const LOCK: LockKind = { ...IN_HOME, lastsMs: MINUTE_MS, removes: "rivals" };
 const WAIT_MS = 3000;
 const KEPT_DAYS = 31;
 /** Past this many requests every count is halved, so that recent habits weigh more than old ones. */
@@ -41,11 +39,11 @@ const MOST_REQUESTS = 50_000;
 
 /** A damaged file counts as none, since all but the day's result can be learned again. */
 export function readHabits(home: string): StoredHabits {
-  const stored = readSealedJson(habitsFile(home), HABITS) as StoredHabits | undefined;
+  const stored = readSealedJson(habitsFile(home), HABITS);
   return stored ?? { pauses: noPauses(), isSeeded: false, netUsdByDay: [], stopped: [] };
 }
 
-function changed(stored: StoredHabits, change: HabitsChange): StoredHabits {
+function applyChange(stored: StoredHabits, change: HabitsChange): StoredHabits {
   const pauses = scaledPauses(stored.pauses, 1);
   if (change.pauses) addPauses(pauses, change.pauses);
   if (change.seed && !stored.isSeeded) addPauses(pauses, change.seed);
@@ -65,15 +63,10 @@ function changed(stored: StoredHabits, change: HabitsChange): StoredHabits {
 }
 
 export function changeHabits(home: string, change: HabitsChange): StoredHabits {
-  const lock = new Lock(home, LOCK, "habits");
-  const pause = lock.pauseWithin(WAIT_MS, "noting a pause");
-  while (lock.tryTake()) pause();
-  try {
+  return new Lock(home, LOCK, "habits").hold(WAIT_MS, "noting a pause", () => {
     const before = readHabits(home);
-    const after = changed(before, change);
+    const after = applyChange(before, change);
     if (JSON.stringify(after) !== JSON.stringify(before)) writeSealedJson(habitsFile(home), HABITS, after);
     return after;
-  } finally {
-    lock.release();
-  }
+  });
 }

@@ -43,10 +43,10 @@ export const probesFile = inHome("probes.jsonl");
 export const readingsFile = inHome("readings.jsonl");
 export const settingsChangesFile = inHome("settings-changes");
 export const holdoutFile = inHome("holdout.jsonl");
-export const effortFolder = inHome("effort");
+const effortFolder = inHome("effort");
 export const upkeepFolder = inHome("upkeep");
 export const habitsFile = inHome("habits");
-export const warnedFolder = inHome("warned");
+const warnedFolder = inHome("warned");
 export const comparisonsFolder = inHome("comparisons");
 export const exportedFolder = inHome("exported");
 
@@ -62,10 +62,11 @@ export const sumsFolder = inHome("sharing/sums");
 export const indexFile = inHome("index");
 export const extractsFolder = inHome("extracts");
 export const locatorFile = inHome("locator");
-/** No longer written. One that 0.1.0 left names transcripts, so a deletion removes it. */
-export const replaysFile = inHome("replays");
 export const meterFile = inHome("meter");
 export const shapesFile = inHome("shapes");
+
+/** The caches that name sessions or their content, which a deletion removes whole. Only 0.1.0 wrote `replays`. */
+export const titleCaches = [indexFile, inHome("replays"), locatorFile];
 
 // The plugin, and the copies of lagan that it runs.
 export const marketplaceFolder = inHome("plugin/marketplace");
@@ -85,18 +86,24 @@ const RECORDING_EXTENSION = ".wire";
 export const isRecordingFile = (file: string): boolean => file.endsWith(RECORDING_EXTENSION);
 export const recordingFile = (home: string, session: string): string =>
   path.join(recordingsFolder(home), session + RECORDING_EXTENSION);
-export const effortFile = (home: string, session: string): string =>
-  path.join(effortFolder(home), `${path.basename(session)}.jsonl`);
-export const upkeepFile = (home: string, session: string): string =>
-  path.join(upkeepFolder(home), `${path.basename(session)}.jsonl`);
-export const warnedFile = (home: string, session: string): string =>
-  path.join(warnedFolder(home), `${path.basename(session)}.jsonl`);
 export const statusFile = (home: string, session: string): string =>
   path.join(home, "status", `${session}.json`);
 
+function journalPerSession(folder: PathInHome): (home: string, session: string) => string {
+  return (home, session) => path.join(folder(home), `${path.basename(session)}.jsonl`);
+}
+
+export const effortFile = journalPerSession(effortFolder);
+export const upkeepFile = journalPerSession(upkeepFolder);
+export const warnedFile = journalPerSession(warnedFolder);
+
+/** `delete` finds sessions in these folders, and removes these files of each. A new kind of file must join them. */
+export const sessionJournalFolders = [effortFolder, upkeepFolder, warnedFolder];
+export const sessionFiles = [statusFile, recordingFile, effortFile, upkeepFile, warnedFile];
+
 export const isPluginInstalled = (home: string): boolean => fs.existsSync(marketplaceFolder(home));
 
-/** Answers without the config's parser, so a yes can be wrong. The config can be UTF-16. */
+/** Answers without loading the config's parser, so a yes can be wrong. Zero bytes are dropped in case it is UTF-16. */
 export function mayHaveBudget(home: string): boolean {
   try {
     return fs.readFileSync(configFile(home), "utf8").replaceAll("\0", "").includes("budget");

@@ -76,6 +76,10 @@ export function listFolder(folder: string): fs.Dirent[] {
   );
 }
 
+/** The paths of a folder's entries whose names end in `ending`. */
+export const listFiles = (folder: string, ending = ""): string[] =>
+  listFolder(folder).flatMap(({ name }) => (name.endsWith(ending) ? path.join(folder, name) : []));
+
 /** Every file under a folder. Links are not followed. */
 export function statsUnder(folder: string): { file: string; stats: fs.Stats }[] {
   return listFolder(folder).flatMap((entry) => {

@@ -24,6 +24,12 @@ export const BESIDE_LOG: Pick<LockKind, "fileName" | "pattern"> = {
   pattern: /^(\w+)\.lock-(\w+)-(\d+)$/,
 };
 
+/** The file names of a lock that lies, hidden, in lagan's folder. */
+export const IN_HOME: Pick<LockKind, "fileName" | "pattern"> = {
+  fileName: (name, owner) => `.lock-${name}-${owner}`,
+  pattern: /^\.lock-([a-z]+)-(\w+)-(\d+)$/,
+};
+
 export interface LockFile {
   readonly name: string;
   readonly file: string;
@@ -113,6 +119,17 @@ export class Lock {
       }
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5 + Math.random() * 30);
     };
+  }
+
+  /** Waits for the lock, as `pauseWithin` says, and holds it while `work` runs. */
+  hold<T>(waitMs: number, doing: string, work: () => T): T {
+    const pause = this.pauseWithin(waitMs, doing);
+    while (this.tryTake()) pause();
+    try {
+      return work();
+    } finally {
+      this.release();
+    }
   }
 
   /** False if the lock ran out and another process removed it. */

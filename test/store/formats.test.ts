@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { defineFormat, upgrade, upgradeDocument } from "../../src/store/formats/format.ts";
-import { appendToJournal, readJournal, removeFromJournal } from "../../src/store/formats/journal.ts";
+import { Journal } from "../../src/store/formats/journal.ts";
 import { readSealed, readSealedJson, sealedHeader, writeSealedJson } from "../../src/store/formats/sealed.ts";
 import { digestOf } from "../../src/system/content.ts";
 
@@ -18,6 +18,9 @@ const PAUSES = defineFormat<any>({
   },
 });
 const at = (version: number) => ({ name: "pauses", version });
+const JOURNAL = new Journal<any>(PAUSES);
+const appendAs = (version: number, file: string, entries: object[]) =>
+  new Journal({ ...at(version), upgrades: "discard" }).append(file, entries);
 const VERSIONS = [
   [1, { seconds: 2 }],
   [2, { ms: 2000 }],
@@ -35,6 +38,7 @@ test("a version cannot be raised without a step from each older one", () => {
   expect(() => defineFormat({ ...at(3), upgrades: { 2: (older) => older } })).toThrow(/from version 1/);
   expect(() => defineFormat({ ...at(3), upgrades: { 1: (older) => older } })).toThrow(/from version 2/);
   expect(() => defineFormat(at(2))).toThrow(/from version 1/);
+  expect(() => new Journal(at(2))).toThrow(/from version 1/);
 });
 
 test.each([0, -1, 1.5, "1", "constructor", null, undefined, NaN])("%s is no version", (version) => {
@@ -79,36 +83,36 @@ test("a cache discards older versions", () => {
 
 test("a journal holds lines of every version, and removing one leaves the others as they were written", () => {
   const file = scratchFile();
-  for (const [version, stored] of VERSIONS) appendToJournal(file, at(version), [stored]);
+  for (const [version, stored] of VERSIONS) appendAs(version, file, [stored]);
   appendFileSync(file, '{"v":1,"sec');
   const before = readFileSync(file, "utf8");
-  appendToJournal(file, at(1), [{ seconds: 9 }]);
-  expect(readJournal(file, PAUSES)).toMatchObject({
+  appendAs(1, file, [{ seconds: 9 }]);
+  expect(JOURNAL.read(file)).toMatchObject({
     entries: [CURRENT, CURRENT, CURRENT, { pausesMs: [9000] }],
     skipped: [4],
     skippedLines: ['{"v":1,"sec'],
   });
-  removeFromJournal<typeof CURRENT>(file, PAUSES, ({ pausesMs }) => pausesMs[0] === 9000);
+  JOURNAL.remove(file, ({ pausesMs }) => pausesMs[0] === 9000);
   expect(readFileSync(file, "utf8")).toBe(`${before}\n`);
 });
 
 test("a journal's lines are checked after they are upgraded", () => {
   const file = scratchFile();
-  appendToJournal(file, at(1), [{ seconds: 2 }, { seconds: "long" }]);
-  const journal = readJournal(file, { ...PAUSES, isEntry: ({ pausesMs }: any) => pausesMs[0] > 0 });
+  appendAs(1, file, [{ seconds: 2 }, { seconds: "long" }]);
+  const journal = new Journal({ ...PAUSES, isEntry: ({ pausesMs }: any) => pausesMs[0] > 0 }).read(file);
   expect(journal).toMatchObject({ entries: [CURRENT], skipped: [2] });
 });
 
 test("a newer line refuses its journal, or else is skipped and never removed", () => {
   const file = scratchFile();
-  appendToJournal(file, PAUSES, [CURRENT]);
-  appendToJournal(file, at(4), [{ later: true }]);
-  expect(() => readJournal(file, PAUSES)).toThrow(
+  JOURNAL.append(file, [CURRENT]);
+  appendAs(4, file, [{ later: true }]);
+  expect(() => JOURNAL.read(file)).toThrow(
     expect.objectContaining({ fault: "refused", message: expect.stringContaining("newer lagan") }),
   );
-  const tolerant = { ...PAUSES, skipsNewer: true };
-  expect(readJournal(file, tolerant)).toMatchObject({ entries: [CURRENT], skipped: [2] });
-  removeFromJournal(file, tolerant, () => true);
+  const tolerant = new Journal({ ...PAUSES, skipsNewer: true });
+  expect(tolerant.read(file)).toMatchObject({ entries: [CURRENT], skipped: [2] });
+  tolerant.remove(file, () => true);
   expect(readFileSync(file, "utf8")).toBe('{"v":4,"later":true}\n');
 });
 

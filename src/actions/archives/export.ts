@@ -6,11 +6,12 @@ import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
 import { createTarPacker } from "modern-tar";
 import { LaganError } from "../../base/errors.ts";
+import { getOrInsert } from "../../base/lists.ts";
 import { secretsIn } from "../../base/secrets.ts";
-import { Draft } from "../../system/drafts.ts";
 import { PackReader } from "../../store/content/packs.ts";
-import { digestOf, type Content } from "../../system/content.ts";
 import { bytesOf, sizeOfFile, type Snapshot } from "../../store/content/snapshots.ts";
+import { digestOf, type Content } from "../../system/content.ts";
+import { Draft } from "../../system/drafts.ts";
 import { ARCHIVE, MANIFEST, type Manifest } from "./manifest.ts";
 
 /** A secret can straddle two chunks. */
@@ -23,7 +24,7 @@ interface Exported {
   readonly secrets: readonly { readonly what: string; readonly where: readonly string[] }[];
 }
 
-interface Entry {
+interface TarEntry {
   readonly name: string;
   readonly size: number;
   readonly bytes: () => Iterable<Buffer>;
@@ -41,14 +42,15 @@ function contentOf(id: string, packs: PackReader): Content {
 function survey(snapshot: Snapshot, packs: PackReader): { manifest: Manifest; secrets: Exported["secrets"] } {
   const found = new Map<string, Set<string>>();
   const scan = (text: string, where: string): void => {
-    for (const what of secretsIn(text)) found.set(what, (found.get(what) ?? new Set<string>()).add(where));
+    for (const what of secretsIn(text)) getOrInsert(found, what, () => new Set()).add(where);
   };
   const files = snapshot.files.map((file) => {
     const hash = createHash("sha256");
     let tail = "";
     for (const chunk of bytesOf(file, packs)) {
       hash.update(chunk);
-      scan((tail = tail.slice(-OVERLAP_CHARS) + chunk.toString("latin1")), file.path);
+      tail = tail.slice(-OVERLAP_CHARS) + chunk.toString("latin1");
+      scan(tail, file.path);
     }
     return { path: file.path, sizeBytes: sizeOfFile(file), sha256: hash.digest("hex") };
   });
@@ -58,23 +60,14 @@ function survey(snapshot: Snapshot, packs: PackReader): { manifest: Manifest; se
     return { sha256: digestOf(bytes), kind, sizeBytes: bytes.length };
   });
   const { name, description, tags, createdAt, sessionId, project, gitCommit } = snapshot;
+  const about = { name, description, tags: [...tags], createdAt, sessionId, project, gitCommit };
   return {
-    manifest: {
-      ...ARCHIVE,
-      snapshot: { name, description, tags: [...tags], createdAt, sessionId, project, gitCommit },
-      files,
-      content,
-    },
+    manifest: { ...ARCHIVE, snapshot: about, files, content },
     secrets: [...found].map(([what, where]) => ({ what, where: [...where] })),
   };
 }
 
-async function writeTar(
-  entries: readonly Entry[],
-  mtime: Date,
-  draft: Draft,
-  signal: AbortSignal,
-): Promise<void> {
+async function writeTar(entries: TarEntry[], mtime: Date, draft: Draft, signal: AbortSignal): Promise<void> {
   const { readable, controller } = createTarPacker();
   const fill = async (): Promise<void> => {
     for (const { name, size, bytes } of entries) {
@@ -105,7 +98,7 @@ export async function exportSnapshot(
   try {
     const { manifest, secrets } = survey(snapshot, packs);
     const json = Buffer.from(`${JSON.stringify(manifest, undefined, 2)}\n`);
-    const entries: Entry[] = [
+    const entries: TarEntry[] = [
       { name: MANIFEST, size: json.length, bytes: () => [json] },
       ...snapshot.files.map((each) => ({
         name: `files/${each.path}`,

@@ -1,28 +1,20 @@
 // Imports archives written by lagan or by CMV, another tool that snapshots sessions.
 // Nothing enters the store until all of an archive has been checked.
+import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
-import { randomUUID } from "node:crypto";
 import * as z from "zod/mini";
 import { LaganError } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
 import { nameOfCopy } from "../../clients/registry.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
-import { ID_CHARS } from "../../core/cut/pointer.ts";
 import { openForking } from "../../sessions/open.ts";
-import { withLease } from "../../store/content/leases.ts";
-import { PackWriter } from "../../store/content/packs.ts";
-import {
-  hasSnapshot,
-  nameTaken,
-  publishSnapshot,
-  TRANSCRIPT,
-  type Snapshot,
-} from "../../store/content/snapshots.ts";
+import { idOfDigest } from "../../store/content/pack-index.ts";
+import { hasSnapshot, nameTaken, TRANSCRIPT, type Snapshot } from "../../store/content/snapshots.ts";
 import type { Content } from "../../system/content.ts";
 import { attempt, readAt, readWhole, withFile } from "../../system/files.ts";
 import { checkedName, nameKey } from "../../system/names.ts";
-import { storeInChunks } from "../snapshots/chunks.ts";
+import { storeInChunks, storeSnapshot } from "../snapshots/chunks.ts";
 import { makeImportFolder, removeImportFolder } from "./import-folder.ts";
 import { MANIFEST, parseEntry, parseManifest, sessionIdSchema, type Manifest } from "./manifest.ts";
 import { unpack, type Unpacked } from "./unpack.ts";
@@ -32,6 +24,7 @@ const MAX_MANIFEST_BYTES = 64e6;
 const MAX_PIECE_BYTES = 128 << 20;
 const CMV_META = "meta.json";
 
+/** By their names in the archive. */
 type Entries = ReadonlyMap<string, Unpacked>;
 
 interface Contents {
@@ -134,13 +127,8 @@ function describeSession(
   const unpacked = files.get(TRANSCRIPT)?.file;
   if (!unpacked) throw new LaganError("it holds no transcript");
   // A client knows its files by their names. The id is made up, as the archive's own must not reach the disk.
-  const file = path.join(
-    path.dirname(unpacked),
-    nameOfCopy(
-      randomUUID(),
-      withFile(unpacked, (fd) => readAt(fd, 0, 1024)),
-    ),
-  );
+  const opening = withFile(unpacked, (fd) => readAt(fd, 0, 1024));
+  const file = path.join(path.dirname(unpacked), nameOfCopy(randomUUID(), opening));
   attempt(`write ${file}`, () => fs.copyFileSync(unpacked, file));
   try {
     const { prompts, ...facts } = openForking(file, models).snapshotSource().facts;
@@ -175,25 +163,12 @@ export async function importArchive(
     const name = checkedName(options.name ?? described.name, "snapshot; --name gives it another");
     if (hasSnapshot(home, name)) throw nameTaken(name, "--name imports this one under another.");
     const { files, content } = contents;
-    return withLease(home, "write", () => {
-      const writer = new PackWriter(home);
-      try {
-        const snapshot = {
-          ...described,
-          name,
-          files: [...files].map(([within, entry]) => storeInChunks({ ...entry, path: within }, writer)),
-          pointers: content.map((piece) =>
-            writer.put({ kind: piece.kind, bytes: readWhole(piece.file) }).slice(0, ID_CHARS),
-          ),
-        };
-        writer.commit(snapshot.sessionId);
-        publishSnapshot(home, snapshot);
-        writer.markRecorded();
-        return snapshot;
-      } finally {
-        writer.discard();
-      }
-    });
+    return storeSnapshot(home, (writer) => ({
+      ...described,
+      name,
+      files: [...files].map(([within, entry]) => storeInChunks({ ...entry, path: within }, writer)),
+      pointers: content.map(({ kind, file }) => idOfDigest(writer.put({ kind, bytes: readWhole(file) }))),
+    }));
   } finally {
     removeImportFolder(folder);
   }

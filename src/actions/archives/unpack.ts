@@ -50,7 +50,8 @@ async function saveAll(
     const name = entry.header.name.replace(/^\.\/|\/$/g, "");
     const quoted = `"${headline(entry.header.name, 80)}"`;
     if (++count > MAX_ENTRIES) throw new LaganError(`it has over ${MAX_ENTRIES} entries`, "refused");
-    if ((declaredBytes += size) > maxBytes) throw tooLarge(maxBytes);
+    declaredBytes += size;
+    if (declaredBytes > maxBytes) throw tooLarge(maxBytes);
     if (type !== "file" && type !== "directory")
       throw new LaganError(`its entry ${quoted} is a link or a device`, "refused");
     if (!isSafePath(name) && !(type === "directory" && name === ""))
@@ -75,33 +76,28 @@ export async function unpack(
   const writer = writable.getWriter();
   const compressed = fs.createReadStream(archive);
   const gunzip = createGunzip();
+  compressed.on("error", (error) => gunzip.destroy(error));
   const feed = async (): Promise<void> => {
     let sizeBytes = 0;
-    for await (const chunk of compressed
-      .on("error", (error) => gunzip.destroy(error))
-      .pipe(gunzip) as AsyncIterable<Buffer>) {
+    for await (const chunk of compressed.pipe(gunzip) as AsyncIterable<Buffer>) {
       if (signal.aborted) throw new LaganError("it was interrupted");
       // Headers and padding count toward the limit too, or an archive of nothing else could expand for ever.
-      if ((sizeBytes += chunk.length) > maxBytes) throw tooLarge(maxBytes);
+      sizeBytes += chunk.length;
+      if (sizeBytes > maxBytes) throw tooLarge(maxBytes);
       await writer.write(chunk);
     }
     await writer.close();
   };
   try {
-    const [saved] = await Promise.all([
-      saveAll(readable as AsyncIterable<ParsedTarEntry>, folder, maxBytes),
-      feed(),
-    ]);
+    const entries = readable as AsyncIterable<ParsedTarEntry>;
+    const [saved] = await Promise.all([saveAll(entries, folder, maxBytes), feed()]);
     return saved;
   } catch (error) {
     compressed.destroy();
     writer.abort(error).catch(() => undefined);
     if (error instanceof LaganError) throw error;
-    const cutShort = errorCode(error) === "Z_BUF_ERROR" || /truncated/i.test(String(error));
-    throw new LaganError(
-      cutShort
-        ? "it is truncated"
-        : `it is damaged (${error instanceof Error ? error.message : String(error)})`,
-    );
+    if (errorCode(error) === "Z_BUF_ERROR" || /truncated/i.test(String(error)))
+      throw new LaganError("it is truncated");
+    throw new LaganError(`it is damaged (${error instanceof Error ? error.message : String(error)})`);
   }
 }

@@ -1,13 +1,14 @@
 // Starts new sessions from a snapshot. They are the same up to a closing message, which holds each one's focus.
-import { isThere } from "../../sessions/find.ts";
 import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
+import { addIfNew } from "../../base/lists.ts";
 import type { Fork, ForkPlan, SideFile } from "../../clients/forking.ts";
-import type { CutOptions, RecallAdvice } from "../../core/cut/cut.ts";
 import { recallCommand } from "../../clients/setup/recall-command.ts";
+import type { CutOptions, RecallAdvice } from "../../core/cut/cut.ts";
+import { isThere } from "../../sessions/find.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { readLedger } from "../../store/content/ledger.ts";
-import { type Snapshot } from "../../store/content/snapshots.ts";
+import type { Snapshot } from "../../store/content/snapshots.ts";
 import { absolutePath } from "../../store/home.ts";
 import { Draft } from "../../system/drafts.ts";
 import { isFolder, localFolder, makePrivateFolder, realPath } from "../../system/files.ts";
@@ -55,7 +56,7 @@ export function newNames({ home, snapshot }: OpenSnapshot, { names: typed, focus
   const taken = new Set(used.map(nameKey));
   return (typed ?? [`${snapshot.name}-${number}`]).map((each) => {
     const name = checkedName(each, "branch");
-    if (taken.size < taken.add(nameKey(name)).size) return name;
+    if (addIfNew(taken, nameKey(name))) return name;
     throw new LaganError(
       `"${snapshot.name}" has a branch named "${name}" already. Choose another name.`,
       "refused",
@@ -79,10 +80,8 @@ export function staleness({ gitCommit: then }: Snapshot, project: string): strin
 }
 
 /** What has changed since the history was written. It is said at the end, because editing the history would invalidate its thinking. */
-function changesSince(
-  { project: old, pointers, sourcePath }: Snapshot,
-  { project, advice }: BranchRequest,
-): string[] {
+function changesSince(snapshot: Snapshot, { project, advice }: BranchRequest): string[] {
+  const { project: old, pointers, sourcePath } = snapshot;
   const notes: string[] = [];
   if (old !== "" && old !== project)
     notes.push(`The project was in ${old} and is now in ${project}; use the new path.`);
@@ -162,8 +161,9 @@ export function withBranchSource<T>(
   return withOpenSource(workspace, name, request.at, (open) => {
     const { sourcePath, project: old } = open.snapshot;
     // An imported snapshot's project is a path on another machine, even if this one has it too.
-    const own = sourcePath === null ? undefined : workspace.demo ? old : localFolder(old);
-    return work(open, { project: chosen ?? own ?? process.cwd(), out });
+    const isImported = sourcePath === null;
+    const own = !isImported && (workspace.demo ? old : localFolder(old));
+    return work(open, { project: chosen ?? (own || process.cwd()), out });
   });
 }
 

@@ -1,8 +1,10 @@
 // Stores a file as chunks, split where other snapshots of the same session split it, so that they share them.
 import { LaganError } from "../../base/errors.ts";
+import { getOrInsert } from "../../base/lists.ts";
 import type { SourceFile } from "../../clients/forking.ts";
-import type { PackWriter } from "../../store/content/packs.ts";
-import type { Snapshot, StoredFile } from "../../store/content/snapshots.ts";
+import { withLease } from "../../store/content/leases.ts";
+import { PackWriter } from "../../store/content/packs.ts";
+import { publishSnapshot, type Snapshot, type StoredFile } from "../../store/content/snapshots.ts";
 import { digestOf } from "../../system/content.ts";
 import { readAt, withFile } from "../../system/files.ts";
 
@@ -16,7 +18,7 @@ function chunksByOffset(snapshots: readonly Snapshot[], name: string): Map<numbe
   for (const { chunks } of snapshots.flatMap(({ files }) => files.filter(({ path }) => path === name))) {
     let at = 0;
     for (const [digest, size] of chunks) {
-      found.set(at, (found.get(at) ?? new Map<string, number>()).set(digest, size));
+      getOrInsert(found, at, () => new Map()).set(digest, size);
       at += size;
     }
   }
@@ -34,6 +36,7 @@ export function* chunksOf(source: SourceFile): Generator<Buffer> {
   for (let at = 0; at < source.sizeBytes; at += MAX_CHUNK_BYTES) yield partOf(source, at);
 }
 
+/** `earlier` are the session's other snapshots. `see` is shown each chunk. */
 export function storeInChunks(
   source: SourceFile,
   writer: PackWriter,
@@ -43,7 +46,7 @@ export function storeInChunks(
   const { path, sizeBytes, turnEnds = [] } = source;
   const stored = chunksByOffset(earlier, path);
   const chunks: [string, number][] = [];
-  for (let at = 0; at < sizeBytes; at += chunks.at(-1)![1]) {
+  for (let at = 0; at < sizeBytes;) {
     const most = partOf(source, at);
     const same = [...(stored.get(at) ?? [])].find(
       ([digest, size]) => size <= most.length && digestOf(most.subarray(0, size)) === digest,
@@ -52,6 +55,23 @@ export function storeInChunks(
     const bytes = most.subarray(0, same?.[1] ?? turnEnd - at);
     see?.(bytes);
     chunks.push([writer.put({ kind: "text", bytes }), bytes.length]);
+    at += bytes.length;
   }
   return { path, chunks };
+}
+
+/** `make` puts the snapshot's pieces into the writer. They are on the disk before its manifest is. */
+export function storeSnapshot(home: string, make: (writer: PackWriter) => Snapshot): Snapshot {
+  return withLease(home, "write", () => {
+    const writer = new PackWriter(home);
+    try {
+      const snapshot = make(writer);
+      writer.commit(snapshot.sessionId);
+      publishSnapshot(home, snapshot);
+      writer.markRecorded();
+      return snapshot;
+    } finally {
+      writer.discard();
+    }
+  });
 }

@@ -28,43 +28,38 @@ export interface OpenSnapshot {
   readonly forking: Forking;
 }
 
-type Work<T> = (open: OpenSnapshot) => T;
+type OpenWork<T> = (open: OpenSnapshot) => T;
 
-/** The transcript is a file only as long as `work` lasts. */
+/** Puts the transcript, or `instead` of it these bytes, into a file that lasts only as long as `work` does. */
 function withTranscript<T>(
   open: Omit<OpenSnapshot, "forking">,
-  bytes: Iterable<Buffer>,
   models: ModelTable,
-  work: Work<T>,
+  work: OpenWork<T>,
+  instead?: Iterable<Buffer>,
 ): T {
   const { home, snapshot, read } = open;
-  const [opening = Buffer.alloc(0)] = read(snapshot.files.find(({ path }) => path === TRANSCRIPT)!);
-  return withScratchFile(home, nameOfCopy(snapshot.sessionId, opening), bytes, (file) =>
+  const transcript = snapshot.files.find(({ path }) => path === TRANSCRIPT)!;
+  const [opening = Buffer.alloc(0)] = read(transcript);
+  return withScratchFile(home, nameOfCopy(snapshot.sessionId, opening), instead ?? read(transcript), (file) =>
     work({ ...open, forking: openForking(file, models, home) }),
   );
 }
 
-export function withOpenSnapshot<T>(home: string, name: string, models: ModelTable, work: Work<T>): T {
+export function withOpenSnapshot<T>(home: string, name: string, models: ModelTable, work: OpenWork<T>): T {
   return withLease(home, "write", () => {
     // Read under the lease, so that its pieces cannot be freed meanwhile.
     const snapshot = readSnapshot(home, name);
     const packs = new PackReader(home);
-    const read = (file: StoredFile): Iterable<Buffer> => bytesOf(file, packs);
-    return withTranscript(
-      { home, snapshot, read },
-      read(snapshot.files.find(({ path }) => path === TRANSCRIPT)!),
-      models,
-      work,
-    );
+    return withTranscript({ home, snapshot, read: (file) => bytesOf(file, packs) }, models, work);
   });
 }
 
-/** As a snapshot that is never stored. */
+/** Opens a session as a snapshot that is never stored. */
 function withOpenSession<T>(
   { home, models }: Workspace,
   file: string,
   at: number | undefined,
-  work: Work<T>,
+  work: OpenWork<T>,
 ): T {
   const forking = openForking(file, models, home);
   const source = forking.snapshotSource(at);
@@ -76,17 +71,10 @@ function withOpenSession<T>(
       found.set(each.path, each);
       return { path: each.path, chunks: [] };
     });
-    const about = {
-      id,
-      name: id.replace(/^([0-9a-f]{8})-.*|^(ses_.{8}).*/, "$1$2"),
-      description: "",
-      tags: [],
-      createdAt: "",
-      gitCommit: null,
-    };
+    const name = id.replace(/^([0-9a-f]{8})-.*|^(ses_.{8}).*/, "$1$2");
+    const about = { id, name, description: "", tags: [], createdAt: "", gitCommit: null };
     const snapshot = { ...about, ...source.facts, sessionId: id, sourcePath: file, files, pointers };
-    const read = ({ path }: Pick<StoredFile, "path">): Iterable<Buffer> => chunksOf(found.get(path)!);
-    return withTranscript({ home, snapshot, read }, read({ path: TRANSCRIPT }), models, work);
+    return withTranscript({ home, snapshot, read: ({ path }) => chunksOf(found.get(path)!) }, models, work);
   });
 }
 
@@ -98,19 +86,20 @@ function upTo(open: OpenSnapshot, at: number): OpenSnapshot {
   return { ...open, snapshot: { ...snapshot, files } };
 }
 
+/** `name` is a snapshot's, or else a session's id or path. With `at`, it is opened up to the end of that prompt's turn. */
 export function withOpenSource<T>(
   workspace: Workspace,
   name: string,
   at: number | undefined,
-  work: Work<T>,
+  work: OpenWork<T>,
 ): T {
   const { home, models, sources } = workspace;
   if (hasSnapshot(home, name))
-    return withOpenSnapshot(home, name, models, (open) =>
-      at === undefined
-        ? work(open)
-        : withTranscript(upTo(open, at), chunksOf(open.forking.snapshotSource(at).files()[0]!), models, work),
-    );
+    return withOpenSnapshot(home, name, models, (open) => {
+      if (at === undefined) return work(open);
+      const [shortened] = open.forking.snapshotSource(at).files();
+      return withTranscript(upTo(open, at), models, work, chunksOf(shortened!));
+    });
   const file = recovering(
     () => findSession(name, sources, workspace.client),
     (error) => {

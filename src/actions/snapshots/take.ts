@@ -1,30 +1,27 @@
 // Takes a snapshot: a byte copy of a session, in pieces that it shares with the session's other snapshots.
 import { randomUUID } from "node:crypto";
-import { basename } from "node:path";
+import spawn from "cross-spawn";
 import { plural } from "../../base/text.ts";
-import { nameOfCopy } from "../../clients/registry.ts";
+import type { SnapshotSource, SourceFile } from "../../clients/forking.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
-import { pointerIdsIn } from "../../core/cut/pointer.ts";
 import type { Placed } from "../../core/cut/placed.ts";
+import { pointerIdsIn } from "../../core/cut/pointer.ts";
 import { openForking } from "../../sessions/open.ts";
 import { placedIn } from "../../sessions/recall/inherited.ts";
+import { nameStoredFile } from "../../sessions/search/sources.ts";
 import { earlierCuts } from "../../store/content/earlier-cuts.ts";
-import { withLease } from "../../store/content/leases.ts";
 import { amongKnown, withNested } from "../../store/content/keeping.ts";
-import { PackReader, PackWriter } from "../../store/content/packs.ts";
+import { PackReader } from "../../store/content/packs.ts";
 import {
   hasSnapshot,
   listSnapshots,
   nameTaken,
-  publishSnapshot,
   type Snapshot,
   type StoredFile,
 } from "../../store/content/snapshots.ts";
 import { localFolder } from "../../system/files.ts";
 import { checkedName } from "../../system/names.ts";
-import type { SnapshotSource, SourceFile } from "../../clients/forking.ts";
-import { storeInChunks } from "./chunks.ts";
-import spawn from "cross-spawn";
+import { storeInChunks, storeSnapshot } from "./chunks.ts";
 
 /** Longer than any pointer or file name, so that one that straddles two chunks is still found. */
 const OVERLAP_CHARS = 400;
@@ -46,13 +43,19 @@ interface Taken {
 
 export function gitCommitOf(project: string | undefined): string | null {
   const cwd = localFolder(project);
-  const { stdout } = cwd
-    ? spawn.sync("git", ["rev-parse", "--verify", "HEAD"], { cwd, encoding: "utf8", timeout: 10_000 })
-    : { stdout: "" };
+  if (!cwd) return null;
+  const { stdout } = spawn.sync("git", ["rev-parse", "--verify", "HEAD"], {
+    cwd,
+    encoding: "utf8",
+    timeout: 10_000,
+  });
   return /^[0-9a-f]{40,64}/.exec(stdout ?? "")?.[0] ?? null;
 }
 
-/** Hands each of the session's files to `keep`, which must show its bytes to `see`, and finds the cut content that they point to. */
+/**
+ * Hands each of the session's files to `keep`, which must show all its bytes to `see`. Returns those files, the ids of
+ * the stored content that they point to, and how many pointers lead to nothing.
+ */
 export function gatherFiles(
   source: SnapshotSource,
   { home, sessionId }: { readonly home: string; readonly sessionId: string },
@@ -75,8 +78,7 @@ export function gatherFiles(
     });
     if (mentioned.size > 0 && chunks.length > 0) {
       const bytes = Buffer.concat(chunks);
-      const name = each.path.includes("/") ? basename(each.path) : nameOfCopy(sessionId, bytes);
-      for (const one of placedIn(name, bytes)) placed.push(one);
+      for (const one of placedIn(nameStoredFile(each, sessionId, bytes), bytes)) placed.push(one);
     }
     return stored;
   });
@@ -109,39 +111,28 @@ export function takeSnapshot(
   const { prompts, ...facts } = source.facts;
   const gitCommit = gitCommitOf(facts.project);
 
-  return withLease(home, "write", () => {
-    const earlier = listSnapshots(home).snapshots.filter((snapshot) => snapshot.sessionId === sessionId);
-    const writer = new PackWriter(home);
-    try {
-      const { files, pointers, missing } = gatherFiles(source, { home, sessionId }, (each, see) =>
-        storeInChunks(each, writer, earlier, see),
+  const warnings = [...source.warnings];
+  let newBytes = 0;
+  const snapshot = storeSnapshot(home, (writer) => {
+    const earlier = listSnapshots(home).snapshots.filter((each) => each.sessionId === sessionId);
+    const { files, pointers, missing } = gatherFiles(source, { home, sessionId }, (each, see) =>
+      storeInChunks(each, writer, earlier, see),
+    );
+    newBytes = writer.sizeBytes;
+    if (missing > 0)
+      warnings.push(
+        `${plural(missing, "pointer")} in the session cannot be recalled from ${home}, so the snapshot lacks that content.`,
       );
-      const newBytes = writer.sizeBytes;
-      writer.commit(sessionId);
-      const snapshot = {
-        id: randomUUID(),
-        name,
-        description: request.description,
-        tags,
-        createdAt: new Date().toISOString(),
-        sessionId,
-        sourcePath: file,
-        ...facts,
-        gitCommit,
-        prompts,
-        files,
-        pointers,
-      };
-      publishSnapshot(home, snapshot);
-      writer.markRecorded();
-      const warnings = [...source.warnings];
-      if (missing > 0)
-        warnings.push(
-          `${plural(missing, "pointer")} in the session cannot be recalled from ${home}, so the snapshot lacks that content.`,
-        );
-      return { snapshot, newBytes, warnings };
-    } finally {
-      writer.discard();
-    }
+    const { description } = request;
+    const about = {
+      id: randomUUID(),
+      name,
+      description,
+      tags,
+      createdAt: new Date().toISOString(),
+      sessionId,
+    };
+    return { ...about, sourcePath: file, ...facts, gitCommit, prompts, files, pointers };
   });
+  return { snapshot, newBytes, warnings };
 }

@@ -1,30 +1,40 @@
-// Each call once. Forks and progress notes repeat calls, so each is given to one transcript.
+// A bill has each billed call exactly once. That takes work, because one call can be in many files: a fork repeats its
+// source's history, a parent's progress notes repeat its subagent's calls, and the proxy records what the client does.
+//
+// A `Bill` is given one batch (a table of charges) for each file, and gives each call to just one of them:
+//
+// 1. The files are taken in the order in which they ended, so a source normally comes before its fork.
+// 2. `claimCalls` looks each row up by its key. The first copy counts, unless a later one `outranks` it.
+// 3. `dropRepeatsOnWire` takes out the proxy's copies that step 2 could not match, because their keys differ.
+//
+// So if session A made calls 1 and 2, and its fork B repeats those and makes call 3, A pays for two and B for one.
+// No row is copied or changed. Each file just has a mask, `owned`, of the rows that count.
 import path from "node:path";
 import { ALL_TIME, type Range } from "../../base/calendar.ts";
+import { getOrInsert, sumBy } from "../../base/lists.ts";
 import { CLIENTS } from "../../clients/registry.ts";
 import { REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
 import type { Miss } from "../../core/billing/misses.ts";
 import type { Batch } from "../../store/billing/call-records.ts";
 import {
-  agentAt,
   chargeAt,
-  partialAt,
-  promptAt,
+  eachRun,
   hashAt,
+  isSameCall,
   keyAt,
+  listColumn,
   outputAt,
+  outranks,
+  promptAt,
   rowCount,
-  runAt,
-  secondHandAt,
   timeAt,
   type ChargeRun,
-  type ChargeTable,
   type RunLimits,
 } from "../../store/billing/charge-table.ts";
 import { clientName, isObserved, sessionId } from "../find.ts";
 import { projectNamer } from "../projects.ts";
 
-/** A transcript, under the session and project that it belongs to. */
+/** Whom a call is billed to: a transcript, with the session and project that it belongs to. */
 export interface Payer {
   /** Empty for another machine's. */
   readonly path: string;
@@ -44,27 +54,29 @@ export const otherMachineOf = ({ path: file, machine }: Payer): string | undefin
   file === "" ? machine : undefined;
 
 /** Whether its client is one whose sessions a command takes unasked. */
-export function isUsualPayer({ client }: Payer): boolean {
-  const known = CLIENTS.find(({ name }) => name === client);
-  return known?.isUsual ?? known?.observes ?? false;
-}
+export const isUsualPayer = ({ client }: Payer): boolean =>
+  CLIENTS.some(({ name, isUsual, observes }) => name === client && (isUsual ?? observes));
 
-/** What a visitor cares for. It may be given more. */
+/** The charges that a caller needs. */
 export interface Wanted {
+  /** This only saves work: charges outside it may still be visited. */
   readonly range: Range;
-  /** Not the charges of a teammate's machine, and those are never given. */
+  /** Leaves out the charges of a teammate's machine. */
   readonly ownOnly?: boolean | undefined;
 }
 
-export type RunVisit = (first: Charge, run: Omit<ChargeRun, "end">, payer: Payer) => void;
+export type ChargeVisit = (charge: Charge, payer: Payer) => void;
+export type RunVisit = (first: Charge, run: ChargeRun, payer: Payer) => void;
 
 /** One machine's bill, or that of several. */
 export interface Charges {
-  each(visit: (charge: Charge, payer: Payer) => void, wanted: Wanted): void;
-  eachRun(limitsOf: (first: Charge) => RunLimits, visit: RunVisit, wanted: Wanted): void;
+  /** Visits transcript by transcript, and within one in the order of its calls. */
+  each(visit: ChargeVisit, wanted: Wanted): void;
+  /** Like `each`, but adds up neighbouring charges that share their prices. See `eachRun` in charge-table.ts. */
+  eachRun(findLimits: (first: Charge) => RunLimits, visit: RunVisit, wanted: Wanted): void;
 }
 
-interface Account extends Batch {
+interface BilledFile extends Batch {
   readonly payer: Payer;
   /** A subagent can have a session id of its own, by which the proxy then knows it. */
   readonly ownId: string;
@@ -73,7 +85,7 @@ interface Account extends Batch {
   readonly owned: Uint8Array;
 }
 
-function accountsOf(batches: readonly Batch[]): Account[] {
+function describeFiles(batches: readonly Batch[]): BilledFile[] {
   const sessions = new Map(
     batches.filter(({ origin }) => origin.main).map(({ origin }) => [origin.session, origin]),
   );
@@ -90,180 +102,162 @@ function accountsOf(batches: readonly Batch[]): Account[] {
       folder: project,
       client: clientName(file),
     };
-    return {
-      origin,
-      table,
-      payer,
-      ownId: origin.main ? origin.session : sessionId(origin.path),
-      endedAt,
-      owned: new Uint8Array(rowCount(table)),
-    };
+    const ownId = origin.main ? origin.session : sessionId(origin.path);
+    return { origin, table, payer, ownId, endedAt, owned: new Uint8Array(rowCount(table)) };
   });
 }
 
-/** Two finished replies to prompts of different sizes are two calls, whatever id a gateway gave them. */
-export function isSameCall(a: ChargeTable, row: number, b: ChargeTable, other: number): boolean {
-  if (keyAt(a, row) !== keyAt(b, other)) return false;
-  return promptAt(a, row) === promptAt(b, other) || partialAt(a, row) || partialAt(b, other);
-}
+const hasRefreshes = ({ table }: BilledFile): boolean => table.texts.includes(REFRESH_AGENT);
 
-/** The fuller copy counts. Of equal ones, a transcript's beats one seen second-hand. */
-export function outranks(a: ChargeTable, row: number, b: ChargeTable, other: number): boolean {
-  const lead = outputAt(a, row) - outputAt(b, other);
-  if (lead !== 0 || secondHandAt(a, row)) return lead > 0;
-  // A side question's transcript opens with a copy of the main conversation.
-  return secondHandAt(b, other) || (agentAt(a, row) === "main" && agentAt(b, other) !== "main");
-}
-
-const hasRefreshes = ({ table }: Account): boolean => table.texts.includes(REFRESH_AGENT);
-
-/** pi need not name its session to the proxy, but the calls that the two share show it. `keys` are the wire's. */
-function isSameSession(own: Account, wire: Account, keys: ReadonlySet<number>): boolean {
+/**
+ * Whether a client's file and the proxy's recording, whose rows have `wireKeys`, show one session. pi need not tell the
+ * proxy its session's id. That matters only where both hold refreshes of the cache, and a shared call then proves it.
+ */
+function isSameSession(own: BilledFile, wire: BilledFile, wireKeys: ReadonlySet<number>): boolean {
   if (own.origin.session === wire.origin.session || own.ownId === wire.origin.session) return true;
-  return (
-    hasRefreshes(wire) && hasRefreshes(own) && own.owned.some((_, row) => keys.has(keyAt(own.table, row)))
-  );
+  if (!hasRefreshes(wire) || !hasRefreshes(own)) return false;
+  return listColumn(own.table, keyAt).some((key) => wireKeys.has(key));
 }
 
 /**
- * The proxy and the transcript key some calls differently, but bill them the same: where a gateway reuses one id,
- * and pi's refreshes, for which it keeps none.
+ * The proxy (the "wire") and the client give some calls different keys: where a gateway reuses one id, and pi's
+ * refreshes, for which pi keeps no id. Each such call of the client's cancels one of the proxy's with the same sizes.
  */
-function dropRepeatsOnWire(accounts: readonly Account[]): void {
-  const figuresAt = ({ table }: Account, row: number): string =>
+function dropRepeatsOnWire(files: readonly BilledFile[]): void {
+  const spellSizes = ({ table }: BilledFile, row: number): string =>
     `${promptAt(table, row)} ${outputAt(table, row)}`;
-  for (const wire of accounts.filter(({ origin, owned }) => isObserved(origin.path) && owned.includes(1))) {
+  for (const wire of files.filter(({ origin, owned }) => isObserved(origin.path) && owned.includes(1))) {
+    /** How many of the client's calls of each size have a key that the recording lacks. */
     const unmatched = new Map<string, number>();
-    const keys = new Set(Array.from(wire.owned, (_, row) => keyAt(wire.table, row)));
-    for (const own of accounts) {
+    const keys = new Set(listColumn(wire.table, keyAt));
+    for (const own of files) {
       if (own === wire || !isSameSession(own, wire, keys)) continue;
       for (let row = 0; row < own.owned.length; row++)
         if (!keys.has(keyAt(own.table, row)))
-          unmatched.set(figuresAt(own, row), (unmatched.get(figuresAt(own, row)) ?? 0) + 1);
+          unmatched.set(spellSizes(own, row), (unmatched.get(spellSizes(own, row)) ?? 0) + 1);
     }
     for (let row = 0; row < wire.owned.length && unmatched.size > 0; row++) {
-      const left = wire.owned[row] === 1 && unmatched.get(figuresAt(wire, row));
+      const left = wire.owned[row] === 1 && unmatched.get(spellSizes(wire, row));
       if (!left) continue;
       wire.owned[row] = 0;
-      unmatched.set(figuresAt(wire, row), left - 1);
+      unmatched.set(spellSizes(wire, row), left - 1);
     }
   }
 }
 
-/** A slot holds a key's hash, an account's number and a row. */
+/** The words of a slot: a call's hash, the file that has it (counted from 1, so 0 is an empty slot), and its row there. */
+const HASH = 0;
+const FILE = 1;
+const ROW = 2;
 const SLOT_WORDS = 3;
 
 /**
- * Gives an account each of its calls that no earlier one has as fully. `slots` is an open-addressed
- * table: a Map of a million large numbers takes several times the time and memory.
+ * Marks the calls of `files[index]` that no earlier file has as fully. `slots` is a hash table of the calls so far,
+ * with linear probing: a Map of a million large numbers takes several times the time and memory.
  */
-function claim(accounts: readonly Account[], index: number, slots: Int32Array): void {
-  const { table, owned } = accounts[index]!;
+function claimCalls(files: readonly BilledFile[], index: number, slots: Int32Array): void {
+  const { table, owned } = files[index]!;
   const size = slots.length / SLOT_WORDS;
   for (let row = 0; row < owned.length; row++) {
     const hash = hashAt(table, row);
     let at = (hash % size) * SLOT_WORDS;
-    while (
-      slots[at + 1] !== 0 &&
-      (slots[at] !== hash || !isSameCall(table, row, accounts[slots[at + 1]! - 1]!.table, slots[at + 2]!))
-    )
-      at = (at + SLOT_WORDS) % slots.length;
-    if (slots[at + 1] !== 0) {
-      const rival = accounts[slots[at + 1]! - 1]!;
-      const rivalRow = slots[at + 2]!;
+    // Stops at the slot that has this call, or at an empty one.
+    for (; slots[at + FILE] !== 0; at = (at + SLOT_WORDS) % slots.length)
+      if (
+        slots[at + HASH] === hash &&
+        isSameCall(table, row, files[slots[at + FILE]! - 1]!.table, slots[at + ROW]!)
+      )
+        break;
+    if (slots[at + FILE] !== 0) {
+      const rival = files[slots[at + FILE]! - 1]!;
+      const rivalRow = slots[at + ROW]!;
       if (!outranks(table, row, rival.table, rivalRow)) continue;
       rival.owned[rivalRow] = 0;
     }
     owned[row] = 1;
-    slots[at] = hash;
-    slots[at + 1] = index + 1;
-    slots[at + 2] = row;
+    slots[at + HASH] = hash;
+    slots[at + FILE] = index + 1;
+    slots[at + ROW] = row;
   }
 }
 
+/** The misses of the cache whose cause the proxy knows, by their call's key. */
+function findWireMisses(files: readonly BilledFile[]): Map<number, Miss> {
+  const misses = new Map<number, Miss>();
+  for (const { table } of files.filter(({ origin }) => isObserved(origin.path))) {
+    for (let row = 0; row < rowCount(table); row++) {
+      const { key, miss } = chargeAt(table, row);
+      if (miss && miss.cause !== "unknown") misses.set(key, miss);
+    }
+  }
+  return misses;
+}
+
 export class Bill implements Charges {
-  #accounts: readonly Account[];
+  #files: readonly BilledFile[];
   #wireMisses: Map<number, Miss> | undefined;
 
   constructor(batches: readonly Batch[]) {
-    // Of equal copies the first counts, and the session that ended first is the one that was copied.
-    const accounts = accountsOf(batches).toSorted(
+    const files = describeFiles(batches).toSorted(
       (a, b) => a.endedAt - b.endedAt || (a.payer.path < b.payer.path ? -1 : 1),
     );
-    this.#accounts = accounts;
-    const rows = accounts.reduce((sum, { table }) => sum + rowCount(table), 0);
-    const slots = new Int32Array((Math.ceil(rows * 1.5) + 1) * SLOT_WORDS);
-    for (let i = 0; i < accounts.length; i++) claim(accounts, i, slots);
-    dropRepeatsOnWire(accounts);
+    this.#files = files;
+    // A third of the slots stay empty, which keeps each search short.
+    const slotCount = Math.ceil(sumBy(files, ({ owned }) => owned.length) * 1.5) + 1;
+    const slots = new Int32Array(slotCount * SLOT_WORDS);
+    for (let i = 0; i < files.length; i++) claimCalls(files, i, slots);
+    dropRepeatsOnWire(files);
   }
 
   get payers(): Payer[] {
-    return this.#accounts.map(({ payer }) => payer);
+    return this.#files.map(({ payer }) => payer);
   }
 
-  /** The same bill with a machine's label on each call. A call with no machine is left out. */
+  /** The same bill with a machine's label on each call: one for all, or chosen by call. A call with none is left out. */
   amongMachines(machine: string | ((key: number, promptTokens: number) => string | undefined)): Bill {
     const bill = new Bill([]);
-    bill.#accounts = this.#accounts.flatMap((account) => {
-      const { table, owned, payer } = account;
-      if (typeof machine === "string") return { ...account, payer: { ...payer, machine } };
-      const shares = new Map<string, Uint8Array>();
+    bill.#files = this.#files.flatMap((file) => {
+      const { table, owned, payer } = file;
+      if (typeof machine === "string") return { ...file, payer: { ...payer, machine } };
+      const noRows = (): Uint8Array => new Uint8Array(owned.length);
+      const masks = new Map<string, Uint8Array>();
       for (let row = 0; row < owned.length; row++) {
         const label = owned[row] === 1 ? machine(keyAt(table, row), promptAt(table, row)) : undefined;
-        if (label === undefined) continue;
-        if (!shares.has(label)) shares.set(label, new Uint8Array(owned.length));
-        shares.get(label)![row] = 1;
+        if (label !== undefined) getOrInsert(masks, label, noRows)[row] = 1;
       }
-      // The proxy's account explains misses even where it owns no call.
-      if (shares.size === 0) return { ...account, owned: new Uint8Array(owned.length) };
-      return Array.from(shares, ([label, rows]) => ({
-        ...account,
-        owned: rows,
+      // A recording stays even if it has no call left, since it explains misses.
+      if (masks.size === 0) return { ...file, owned: noRows() };
+      return Array.from(masks, ([label, mask]) => ({
+        ...file,
+        owned: mask,
         payer: { ...payer, machine: label },
       }));
     });
     return bill;
   }
 
-  /** The proxy saw the requests themselves, so its cause for a miss beats a transcript's. */
-  #explained(charge: Charge): Charge {
-    if (!this.#wireMisses) {
-      this.#wireMisses = new Map();
-      for (const { table } of this.#accounts.filter(({ origin }) => isObserved(origin.path))) {
-        for (let row = 0; row < rowCount(table); row++) {
-          const { key, miss } = chargeAt(table, row);
-          if (miss && miss.cause !== "unknown") this.#wireMisses.set(key, miss);
-        }
-      }
-    }
-    const miss = this.#wireMisses.size > 0 && this.#wireMisses.get(charge.key);
-    return miss ? { ...charge, miss } : charge;
-  }
-
-  /** The accounts that have a call in the period, so that a report on one week passes over the rest. */
-  #within({ range: { since, until } }: Wanted = { range: ALL_TIME }): Account[] {
-    return this.#accounts.filter(({ table, owned }) =>
+  /** The files that have a call in the period, so that a report on one week passes over the rest. */
+  #within({ range: { since, until } }: Wanted = { range: ALL_TIME }): BilledFile[] {
+    return this.#files.filter(({ table, owned }) =>
       owned.some((_, row) => timeAt(table, row) >= since && timeAt(table, row) < until),
     );
   }
 
-  /** Visits transcript by transcript, and within one in the order of its calls. */
-  each(visit: (charge: Charge, payer: Payer) => void, wanted?: Wanted): void {
+  each(visit: ChargeVisit, wanted?: Wanted): void {
+    // The proxy saw the requests themselves, so its cause for a miss beats a transcript's.
+    const misses = (this.#wireMisses ??= findWireMisses(this.#files));
     for (const { table, owned, payer } of this.#within(wanted)) {
-      for (let row = 0; row < owned.length; row++)
-        if (owned[row] === 1) visit(this.#explained(chargeAt(table, row)), payer);
+      for (let row = 0; row < owned.length; row++) {
+        if (owned[row] === 0) continue;
+        const charge = chargeAt(table, row);
+        const miss = misses.size > 0 && misses.get(charge.key);
+        visit(miss ? { ...charge, miss } : charge, payer);
+      }
     }
   }
 
-  /** Like `each`, but in runs of like charges, each with its first. */
-  eachRun(limitsOf: (first: Charge) => RunLimits, visit: RunVisit, wanted?: Wanted): void {
-    for (const { table, owned, payer } of this.#within(wanted)) {
-      for (let row = owned.indexOf(1); row >= 0 && row < owned.length;) {
-        const first = chargeAt(table, row);
-        const run = runAt(table, owned, row, limitsOf(first));
-        visit(first, run, payer);
-        row = run.end;
-      }
-    }
+  eachRun(findLimits: (first: Charge) => RunLimits, visit: RunVisit, wanted?: Wanted): void {
+    for (const { table, owned, payer } of this.#within(wanted))
+      eachRun(table, owned, findLimits, (first, run) => visit(first, run, payer));
   }
 }

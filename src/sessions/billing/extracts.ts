@@ -1,9 +1,10 @@
-// Lets a report that needs transcripts' whole text read only those that have changed. The report says what it
-// takes from one file, which must not depend on the selection, and the index keeps that under the file's stamp.
+// Lets a report that needs transcripts' whole text read only those that have changed. The report says what it takes
+// from one file, its "extract", which must not depend on the dates or projects that were asked for. The index keeps
+// that under the file's "stamp": its size, times and inode. A transcript that has grown is read again whole.
 import v8 from "node:v8";
 import { unlessFault } from "../../base/errors.ts";
+import { getOrInsert } from "../../base/lists.ts";
 import { clientOf } from "../../clients/registry.ts";
-import type { Config } from "../../store/config.ts";
 import {
   readShard,
   shardFile,
@@ -11,6 +12,7 @@ import {
   writeShard,
   type Shard,
 } from "../../store/billing/extract-shards.ts";
+import type { Config } from "../../store/config.ts";
 import { digestOf } from "../../system/content.ts";
 import { stampOf } from "../../system/files.ts";
 import { isThere, stampOfSession, stateOf } from "../find.ts";
@@ -19,7 +21,7 @@ import { isThere, stampOfSession, stateOf } from "../find.ts";
 declare const LAGAN_REVISION: string | undefined;
 const REVISION = typeof LAGAN_REVISION === "string" ? LAGAN_REVISION : "unbuilt";
 
-export interface Extraction<Extract> {
+interface Extraction<Extract> {
   /** Names its files in the index. */
   readonly kind: string;
   /** The settings that `read` depends on, as JSON. When they change, every file is read again. */
@@ -41,7 +43,7 @@ export function modelFacts({ models = {} }: Config): unknown {
   );
 }
 
-interface Kept<Extract> {
+interface KeptExtract<Extract> {
   readonly extract: Extract;
   /** The files that the transcript goes on from, each with its stamp. */
   readonly earlier: readonly (readonly [file: string, stamp: string])[];
@@ -65,8 +67,7 @@ export class Extracts<Extract> {
   }
 
   #load(file: string): Shard {
-    if (!this.#shards.has(file)) this.#shards.set(file, readShard(file, this.#basis));
-    return this.#shards.get(file)!;
+    return getOrInsert(this.#shards, file, () => readShard(file, this.#basis));
   }
 
   /** Throws as `read` does. A failure is not kept, so the next run tries again. */
@@ -78,7 +79,7 @@ export class Extracts<Extract> {
     this.#asked.add(file);
     const stored = shard.get(file);
     if (stored?.stamp === stamp) {
-      const { extract, earlier } = v8.deserialize(stored.bytes) as Kept<Extract>;
+      const { extract, earlier } = v8.deserialize(stored.bytes) as KeptExtract<Extract>;
       const isCurrent = earlier.every(([other, otherStamp]) => stampOfSession(other) === otherStamp);
       if (isCurrent && extraction.suffices?.(extract) !== false) return extract;
     }
@@ -87,7 +88,7 @@ export class Extracts<Extract> {
     const extract = extraction.read(file);
     // No stamp would show that a missing file has come back.
     if (isWhole) {
-      shard.set(file, { stamp, bytes: v8.serialize({ extract, earlier } satisfies Kept<Extract>) });
+      shard.set(file, { stamp, bytes: v8.serialize({ extract, earlier } satisfies KeptExtract<Extract>) });
       this.#changed.add(shard);
     }
     return extract;

@@ -1,16 +1,18 @@
-// Every billed call under some folders, brought up to date. The index only remembers how far each
-// transcript has been read, so it can be lost at any time; the calls are in lagan's records.
+// Every billed call under some folders, brought up to date. The calls are in lagan's records (call-records.ts). The
+// index only remembers how far each transcript has been scanned, so it can be lost at any time. `loadHistory` scans
+// what is new in the transcripts whose size, times or inode have changed, and adds that to the records.
 import path from "node:path";
 import { recovering, unlessFault } from "../../base/errors.ts";
+import { sumBy } from "../../base/lists.ts";
 import type { ScannedFile } from "../../clients/client.ts";
-import { type SessionSummary, summarise, withRefresh } from "../../clients/summary.ts";
+import { summarise, withRefresh, type SessionSummary } from "../../clients/summary.ts";
 import {
-  type Batch,
   joinByTranscript,
   mergeSegments,
   readRecords,
-  type Records,
   writeSegment,
+  type Batch,
+  type Records,
 } from "../../store/billing/call-records.ts";
 import { rowCount } from "../../store/billing/charge-table.ts";
 import { defineFormat } from "../../store/formats/format.ts";
@@ -19,23 +21,19 @@ import { indexFile } from "../../store/home.ts";
 import { stampOf } from "../../system/files.ts";
 import {
   clientName,
-  isOfClient,
-  stateOf,
-  type ClientChoice,
   isObserved,
+  isOfClient,
   listBilledFiles,
   observersOf,
   roleOf,
+  stateOf,
   withoutLeftovers,
+  type ClientChoice,
 } from "../find.ts";
-import { type Job, type Progress, scanAll, unreadKib } from "./scan-queue.ts";
+import { scanAll, unreadKib, type Job, type Progress } from "./scan-queue.ts";
 
 /** When a scan changes its meaning, raise this version and `SCAN_REVISION`: every file is then read again. */
-const INDEX = defineFormat<unknown>({
-  name: "lagan-index",
-  version: 7,
-  upgrades: "discard",
-});
+const INDEX = defineFormat<ScannedFile[]>({ name: "lagan-index", version: 7, upgrades: "discard" });
 const MAX_SEGMENTS = 24;
 const AFTER_DAMAGE = "Its calls are read again from the transcripts; any of deleted transcripts are missing.";
 
@@ -52,7 +50,7 @@ export interface History {
   readonly unreadable: readonly string[];
 }
 
-export interface HistorySource {
+interface HistorySource {
   readonly home: string;
   /** Folders, or single transcripts. */
   readonly roots: readonly string[];
@@ -62,12 +60,11 @@ export interface HistorySource {
   readonly beforeScan?: (sizeBytes: number) => void;
 }
 
-function readIndex(home: string): ScannedFile[] {
-  return (unlessFault(() => readSealedJson(indexFile(home), INDEX)) as ScannedFile[] | undefined) ?? [];
-}
-
-/** A reading counts only if the records hold what it found, from the first byte on and with no gap. */
-function backedBy({ batches, damaged }: Records, readings: readonly ScannedFile[]): Map<string, ScannedFile> {
+/** The index's entries, by path. One counts only if the records hold what it found, from the first byte and with no gap. */
+function keepRecorded(
+  { batches, damaged }: Records,
+  readings: readonly ScannedFile[],
+): Map<string, ScannedFile> {
   const reached = new Map<string, number>();
   for (const { origin } of damaged.length > 0 ? [] : batches) {
     const key = `${origin.generation} ${origin.path}`;
@@ -79,21 +76,13 @@ function backedBy({ batches, damaged }: Records, readings: readonly ScannedFile[
   return new Map(backed.map((reading) => [reading.origin.path, reading]));
 }
 
-/** The records go first, so that the index never claims what they lack. */
-function save(
-  home: string,
-  records: Records,
-  fresh: readonly Batch[],
-  all: readonly Batch[],
-  readings: Iterable<ScannedFile>,
-): void {
-  const rows = (batches: readonly Batch[]): number =>
-    batches.reduce((sum, { table }) => sum + rowCount(table), 0);
-  const mostlyRepeats = rows(records.batches) + rows(fresh) > rows(all) * 1.5;
-  if (records.damaged.length > 0 || records.segments.length >= MAX_SEGMENTS || mostlyRepeats)
+/** Adds `fresh` as a new segment, or replaces all the segments by one with `all` if they are many or mostly repeats. */
+function saveRecords(home: string, records: Records, fresh: readonly Batch[], all: readonly Batch[]): void {
+  const countRows = (batches: readonly Batch[]): number => sumBy(batches, ({ table }) => rowCount(table));
+  const hasManyRepeats = countRows(records.batches) + countRows(fresh) > countRows(all) * 1.5;
+  if (records.damaged.length > 0 || records.segments.length >= MAX_SEGMENTS || hasManyRepeats)
     mergeSegments(home, records, all);
   else if (fresh.length > 0) writeSegment(home, fresh);
-  writeSealedJson(indexFile(home), INDEX, [...readings]);
 }
 
 export function liesUnder(roots: readonly string[], { origin }: ScannedFile | Batch): boolean {
@@ -103,20 +92,15 @@ export function liesUnder(roots: readonly string[], { origin }: ScannedFile | Ba
   );
 }
 
-export async function loadHistory({
-  home,
-  roots: named,
-  client,
-  progress,
-  beforeScan,
-}: HistorySource): Promise<History> {
+export async function loadHistory(source: HistorySource): Promise<History> {
+  const { home, roots: named, client, progress, beforeScan } = source;
   const { files, roots, faults: unreadable, warnings: leftOut } = listBilledFiles(named, client);
   const observers = observersOf(client);
   for (const observer of observers) files.push(...listBilledFiles(named, observer).files);
   // The index is read first: any records that it relies on were written before it.
-  const indexed = readIndex(home);
+  const indexed = unlessFault(() => readSealedJson(indexFile(home), INDEX)) ?? [];
   const records = readRecords(home);
-  const index = backedBy(records, indexed);
+  const index = keepRecorded(records, indexed);
   unreadable.push(...records.faults);
   const warnings = [
     ...leftOut,
@@ -134,8 +118,8 @@ export async function loadHistory({
     else jobs.push({ file, sizeBytes: stats.size, earlier });
   }
 
-  const recordedBytes = records.batches.reduce((sum, { table }) => sum + table.words.byteLength, 0);
-  beforeScan?.(recordedBytes + jobs.reduce((sum, job) => sum + unreadKib(job), 0) * 1024);
+  const recordedBytes = sumBy(records.batches, ({ table }) => table.words.byteLength);
+  beforeScan?.(recordedBytes + sumBy(jobs, unreadKib) * 1024);
   const fresh: Batch[] = [];
   for (const outcome of jobs.length > 0 ? await scanAll(jobs, progress) : []) {
     if ("fault" in outcome) {
@@ -152,10 +136,13 @@ export async function loadHistory({
   const all = joinByTranscript([...records.batches, ...fresh]);
   if (fresh.length > 0 || records.damaged.length > 0) {
     const others = [...index.values()].filter((reading) => !isWanted(reading) && !isObserving(reading));
-    recovering(
-      () => save(home, records, fresh, all, [...others, ...readings]),
-      ({ message }) =>
-        warnings.push(`${message} The report is whole, but these calls are not on record yet.`),
+    const save = (): void => {
+      // The records go first, so that the index never claims what they lack.
+      saveRecords(home, records, fresh, all);
+      writeSealedJson(indexFile(home), INDEX, [...others, ...readings]);
+    };
+    recovering(save, ({ message }) =>
+      warnings.push(`${message} The report is whole, but these calls are not on record yet.`),
     );
   }
   readings.sort((a, b) => (a.origin.path < b.origin.path ? -1 : 1));
@@ -181,20 +168,12 @@ export function summariesIn({ files }: History, now: number): SessionSummary[] {
   const refreshedAt = new Map(
     files.flatMap(({ origin, refreshedAt: at }) => (at ? [[origin.session, at]] : [])),
   );
-  return files.flatMap(({ origin: { session: id, path, title, project }, forkOf, summary }) =>
-    summary && current.has(path) && !(own.has(id) && isObserved(path))
-      ? {
-          ...summarise(
-            {
-              facts: { id, path, title, project, forkOf },
-              summary: withRefresh(summary, refreshedAt.get(id)),
-            },
-            now,
-          ),
-          client: clientName(path),
-        }
-      : [],
-  );
+  return files.flatMap(({ origin: { session: id, path, title, project }, forkOf, summary }) => {
+    if (!summary || !current.has(path) || (own.has(id) && isObserved(path))) return [];
+    const facts = { id, path, title, project, forkOf };
+    const refreshed = withRefresh(summary, refreshedAt.get(id));
+    return { ...summarise({ facts, summary: refreshed }, now), client: clientName(path) };
+  });
 }
 
 /** The files that clients wrote themselves. */

@@ -1,6 +1,7 @@
 // Shares a scan between this thread and a few others.
 import os from "node:os";
 import { recovering } from "../../base/errors.ts";
+import { sumBy } from "../../base/lists.ts";
 import type { Scan, ScannedFile } from "../../clients/client.ts";
 import { clientOf } from "../../clients/registry.ts";
 
@@ -10,13 +11,18 @@ export interface Job {
   readonly earlier: ScannedFile | undefined;
 }
 
-type Outcome = Scan | { readonly fault: string };
+type ScanResult = Scan | { readonly fault: string };
+type NumberedResult = [job: number, ScanResult];
 
 export interface Queue {
   readonly jobs: readonly Job[];
-  /** Shared between threads: the next job to take, and the kibibytes that are done. */
+  /** Shared between threads. */
   readonly counters: Int32Array;
 }
+
+/** The places in `counters`. */
+const NEXT_JOB = 0;
+const DONE_KIB = 1;
 
 export type Progress = (done: number, total: number) => void;
 
@@ -28,24 +34,25 @@ const MAX_THREADS = 3;
 export const unreadKib = ({ sizeBytes, earlier }: Job): number =>
   Math.ceil(Math.max(0, sizeBytes - (earlier?.origin.readTo ?? 0)) / 1024);
 
-function scan({ file, earlier }: Job): Outcome {
+function scan({ file, earlier }: Job): ScanResult {
   return recovering(
     () => clientOf(file).reading.scan(file, earlier),
     ({ message }) => ({ fault: message }),
   );
 }
 
-export function takeJobs({ jobs, counters }: Queue, afterEach?: () => void): [number, Outcome][] {
-  const outcomes: [number, Outcome][] = [];
-  for (let i = Atomics.add(counters, 0, 1); i < jobs.length; i = Atomics.add(counters, 0, 1)) {
+/** Scans one job after another, until the threads have taken them all. */
+export function takeJobs({ jobs, counters }: Queue, afterEach?: () => void): NumberedResult[] {
+  const outcomes: NumberedResult[] = [];
+  for (let i = Atomics.add(counters, NEXT_JOB, 1); i < jobs.length; i = Atomics.add(counters, NEXT_JOB, 1)) {
     outcomes.push([i, scan(jobs[i]!)]);
-    Atomics.add(counters, 1, unreadKib(jobs[i]!));
+    Atomics.add(counters, DONE_KIB, unreadKib(jobs[i]!));
     afterEach?.();
   }
   return outcomes;
 }
 
-async function startThreads(count: number, queue: Queue): Promise<Promise<[number, Outcome][]>[]> {
+async function startThreads(count: number, queue: Queue): Promise<Promise<NumberedResult[]>[]> {
   const { Worker } = await import("node:worker_threads");
   return Array.from({ length: count }, () => {
     const worker = new Worker(new URL("scan-worker.js", import.meta.url), {
@@ -57,19 +64,15 @@ async function startThreads(count: number, queue: Queue): Promise<Promise<[numbe
   });
 }
 
-export async function scanAll(unordered: readonly Job[], progress?: Progress): Promise<Outcome[]> {
+export async function scanAll(unordered: readonly Job[], progress?: Progress): Promise<ScanResult[]> {
   // Largest first, so that the threads end together.
   const jobs = unordered.toSorted((a, b) => unreadKib(b) - unreadKib(a));
-  const totalKib = jobs.reduce((sum, job) => sum + unreadKib(job), 0);
+  const totalKib = sumBy(jobs, unreadKib);
   const queue = { jobs, counters: new Int32Array(new SharedArrayBuffer(8)) };
-  const count = Math.min(
-    MAX_THREADS,
-    os.availableParallelism(),
-    jobs.length,
-    Math.floor((totalKib * 1024) / BYTES_PER_THREAD),
-  );
+  const worthwhile = Math.floor((totalKib * 1024) / BYTES_PER_THREAD);
+  const count = Math.min(MAX_THREADS, os.availableParallelism(), jobs.length, worthwhile);
   const others = count > 1 ? await startThreads(count - 1, queue) : [];
-  const own = takeJobs(queue, () => progress?.(Atomics.load(queue.counters, 1), totalKib));
+  const own = takeJobs(queue, () => progress?.(Atomics.load(queue.counters, DONE_KIB), totalKib));
   const outcomes = new Map([own, ...(await Promise.all(others))].flat());
   return jobs.map((job, i) => outcomes.get(i) ?? scan(job));
 }

@@ -1,30 +1,28 @@
 // One session's whole bill, read afresh: its own requests, its subagents' and the proxy's.
 import { unlessFault } from "../../base/errors.ts";
+import { addIfNew, getOrInsert } from "../../base/lists.ts";
+import { headline } from "../../base/text.ts";
 import { clientOf } from "../../clients/registry.ts";
 import { REFRESH_AGENT } from "../../core/billing/charge.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { listUsd } from "../../core/billing/pricing.ts";
+import type { Batch } from "../../store/billing/call-records.ts";
 import { roleOf, sessionId } from "../find.ts";
 import { filesOf } from "../open.ts";
-import { headline } from "../../base/text.ts";
-import type { Batch } from "../../store/billing/call-records.ts";
 import { Bill } from "./bill.ts";
 
-function batchesOf(home: string, file: string): Batch[] {
+function scanSession(home: string, file: string): Batch[] {
   return filesOf(home, file).flatMap(
     (each) => unlessFault(() => clientOf(each).reading.scan(each, undefined).batch) ?? [],
   );
 }
 
+type Spent = Record<"usd" | "requests", number>;
+
 /** A price that is not known counts as nothing. A refresh is paid for, but is not among the `requests`. */
-export function billOf(
-  home: string,
-  file: string,
-  models: ModelTable,
-  since = -Infinity,
-): { usd: number; requests: number } {
+export function billOf(home: string, file: string, models: ModelTable, since = -Infinity): Spent {
   const sum = { usd: 0, requests: 0 };
-  new Bill(batchesOf(home, file)).each((charge) => {
+  new Bill(scanSession(home, file)).each((charge) => {
     if (charge.at < since) return;
     sum.usd += listUsd(charge, models) ?? 0;
     sum.requests += Number(charge.request && charge.agent !== REFRESH_AGENT);
@@ -45,49 +43,50 @@ export interface AgentBill {
   readonly usd: number | null;
 }
 
+interface AgentTally {
+  readonly path: string;
+  readonly type: string;
+  /** The time of its first call. */
+  readonly at: number;
+  requests: number;
+  usd: number | null;
+}
+
 /** Empty for a session that has only its main conversation. */
 export function agentsOf(home: string, file: string, models: ModelTable): AgentBill[] {
-  const batches = batchesOf(home, file);
-  const found = new Map<
-    string,
-    { path: string; type: string; at: number; requests: number; usd: number | null }
-  >();
+  const batches = scanSession(home, file);
+  const tallies = new Map<string, AgentTally>();
   new Bill(batches).each((charge, { path }) => {
-    const key = charge.agent === "main" ? "" : `${path} ${charge.agent}`;
-    const agent = found.get(key) ?? { path, type: charge.agent, at: charge.at, requests: 0, usd: null };
+    const { agent: type, at } = charge;
+    const key = type === "main" ? type : `${path} ${type}`;
+    const tally = getOrInsert(tallies, key, () => ({ path, type, at, requests: 0, usd: null }));
     const usd = listUsd(charge, models);
-    found.set(key, {
-      ...agent,
-      requests: agent.requests + Number(charge.request),
-      usd: usd === undefined ? agent.usd : usd + (agent.usd ?? 0),
-    });
+    tally.requests += Number(charge.request);
+    if (usd !== undefined) tally.usd = usd + (tally.usd ?? 0);
   });
-  const others = [...found]
-    .flatMap(([key, agent]) => {
-      if (key === "") return [];
-      const { task, parent } =
-        roleOf(agent.path) === "agent" ? (clientOf(agent.path).files.describeAgent?.(agent.path) ?? {}) : {};
-      const own = batches.find(({ origin }) => origin.path === agent.path && !origin.main)?.origin.title;
-      // A recording's title is its session's, and says nothing of a refresh or a subagent in it.
-      const title = roleOf(agent.path) === "agent" ? own : undefined;
-      return { ...agent, parent, task: headline(task ?? title ?? "", 120) };
-    })
-    .toSorted((a, b) => a.at - b.at);
-  const listed = new Set<object>();
-  const tree = (agents: typeof others, depth: number): AgentBill[] =>
-    agents.flatMap((agent) => {
-      if (listed.size === listed.add(agent).size) return [];
-      const { type, task, requests, usd, path } = agent;
+  const others = [...tallies.values()]
+    .filter(({ type }) => type !== "main")
+    .toSorted((a, b) => a.at - b.at)
+    .map(({ path, type, requests, usd }) => {
+      // Refreshes and the like have no file of their own, and the title of the one that they are in is not their task.
       const transcript = roleOf(path) === "agent" ? { id: sessionId(path), path } : undefined;
-      return [
-        { type, task, transcript, depth, requests, usd },
-        ...tree(
-          others.filter(({ parent }) => parent === path),
-          depth + 1,
-        ),
-      ];
+      const { task, parent } = (transcript && clientOf(path).files.describeAgent?.(path)) ?? {};
+      const title =
+        transcript && batches.find(({ origin }) => origin.path === path && !origin.main)?.origin.title;
+      return { path, parent, type, task: headline(task ?? title ?? "", 120), transcript, requests, usd };
     });
-  const { requests = 0, usd = 0 } = found.get("") ?? {};
-  const roots = [...others.filter(({ parent }) => !parent), ...others];
-  return others.length === 0 ? [] : [{ type: "main", task: "", depth: 0, requests, usd }, ...tree(roots, 1)];
+  if (others.length === 0) return [];
+
+  const { requests = 0, usd = 0 } = tallies.get("main") ?? {};
+  const bills: AgentBill[] = [{ type: "main", task: "", depth: 0, requests, usd }];
+  const listed = new Set<object>();
+  function list(agent: (typeof others)[number], depth: number): void {
+    if (!addIfNew(listed, agent)) return;
+    const { type, task, transcript, requests, usd } = agent;
+    bills.push({ type, task, transcript, depth, requests, usd });
+    for (const child of others) if (child.parent === agent.path) list(child, depth + 1);
+  }
+  // Last come the agents whose parent made no call.
+  for (const agent of [...others.filter(({ parent }) => !parent), ...others]) list(agent, 1);
+  return bills;
 }

@@ -1,5 +1,6 @@
 // The charges that a report covers, with their prices, and sums of them.
 import { QUARTER_MS, type Calendar, type Range } from "../../base/calendar.ts";
+import { sumBy } from "../../base/lists.ts";
 import { once } from "../../base/remember.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import type { ModelTable, Prices } from "../../core/billing/models.ts";
@@ -33,15 +34,13 @@ export function runLimitsOf({ at, model }: Charge, models: ModelTable, range: Ra
   return { since, until, tierTokens: tier?.aboveTokens ?? Infinity };
 }
 
-export type Visit = (charge: Charge, prices: Prices | undefined, payer: Payer) => void;
-
 export class Spending {
   readonly history: History;
   readonly scope: Scope;
   /** Set if the charges are those of several machines. */
   readonly pool: Pool | undefined;
   readonly #bill: () => Charges;
-  /** Charges come transcript by transcript, so one answer serves many. */
+  /** Whether the last payer is in the project. Charges come transcript by transcript, so one answer serves many. */
   #asked: { readonly payer: Payer; readonly matches: boolean } | undefined;
 
   /** The bill is made when it is first needed, since a list of sessions does without. */
@@ -83,7 +82,7 @@ export class Spending {
   }
 
   /** Visits each charge once, transcript by transcript. `prices` is undefined if neither lagan nor the client has priced it. */
-  each(visit: Visit): void {
+  each(visit: (charge: Charge, prices: Prices | undefined, payer: Payer) => void): void {
     this.#bill().each((charge, payer) => {
       if (this.#covers(charge, payer))
         visit(charge, this.#listPrices(charge) ?? recordedPrices(charge), payer);
@@ -119,52 +118,44 @@ export interface Totals {
   readonly unpricedRequests: number;
 }
 
+const NO_TOTALS = {
+  requests: 0,
+  inputTokens: 0,
+  outputTokens: 0,
+  cacheWriteTokens: 0,
+  cacheReadTokens: 0,
+  usd: 0,
+  unpricedRequests: 0,
+};
+
+/** Adds up charges. */
 export class Tally {
-  #requests = 0;
-  #input = 0;
-  #output = 0;
-  #write = 0;
-  #read = 0;
-  #usd = 0;
-  #priced = 0;
-  #unpriced = 0;
+  readonly #sums = { ...NO_TOTALS };
+  #hasPrices = false;
 
   add({ usage, request, webSearches }: Charge, prices: Prices | undefined, count = 1): void {
-    if (request) this.#requests += count;
-    this.#input += usage.input;
-    this.#output += usage.output;
-    this.#write += usage.write5m + usage.write1h;
-    this.#read += usage.read;
-    if (prices) {
-      this.#usd += chargeUsd({ usage, webSearches }, prices);
-      this.#priced++;
-    } else this.#unpriced += count;
+    const sums = this.#sums;
+    if (request) sums.requests += count;
+    sums.inputTokens += usage.input;
+    sums.outputTokens += usage.output;
+    sums.cacheWriteTokens += usage.write5m + usage.write1h;
+    sums.cacheReadTokens += usage.read;
+    if (prices) sums.usd += chargeUsd({ usage, webSearches }, prices);
+    else sums.unpricedRequests += count;
+    this.#hasPrices ||= prices !== undefined;
   }
 
   get totals(): Totals {
-    return {
-      requests: this.#requests,
-      inputTokens: this.#input,
-      outputTokens: this.#output,
-      cacheWriteTokens: this.#write,
-      cacheReadTokens: this.#read,
-      usd: this.#priced === 0 && this.#unpriced > 0 ? null : this.#usd,
-      unpricedRequests: this.#unpriced,
-    };
+    const { usd, unpricedRequests } = this.#sums;
+    return { ...this.#sums, usd: this.#hasPrices || unpricedRequests === 0 ? usd : null };
   }
 }
 
 export function sumOfTotals(parts: readonly Totals[]): Totals {
-  const sum = (field: keyof Totals): number => parts.reduce((total, part) => total + (part[field] ?? 0), 0);
-  return {
-    requests: sum("requests"),
-    inputTokens: sum("inputTokens"),
-    outputTokens: sum("outputTokens"),
-    cacheWriteTokens: sum("cacheWriteTokens"),
-    cacheReadTokens: sum("cacheReadTokens"),
-    usd: parts.length > 0 && parts.every(({ usd }) => usd === null) ? null : sum("usd"),
-    unpricedRequests: sum("unpricedRequests"),
-  };
+  const sums = { ...NO_TOTALS };
+  for (const field of Object.keys(sums) as (keyof Totals)[])
+    sums[field] = sumBy(parts, (part) => part[field] ?? 0);
+  return parts.length > 0 && parts.every(({ usd }) => usd === null) ? { ...sums, usd: null } : sums;
 }
 
 /** A part of the bill that is not a set of whole requests. */

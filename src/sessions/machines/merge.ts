@@ -1,13 +1,34 @@
-// Decides which copy counts of each request that several machines hold. The fuller one does, as in a bill, and of
-// equal ones that of the machine which joined first. That goes by the shares alone, so every machine agrees.
-import { keyAt, outputAt, promptAt, rowCount, type ChargeTable } from "../../store/billing/charge-table.ts";
+// Decides which copy counts of each request that several machines hold, as when a transcript was synced or a store was
+// copied. The copy with more output counts, as in a bill, and of equal ones that of the machine which joined first.
+// That depends only on what the machines have shared, so they all come to the same answer.
+//
+// `merge` is given every shared file of every machine, this one's included, and changes none of them. It first finds
+// the keys (hashes of message ids) that are on more than one machine, which are usually few, and reads only the files
+// that have one. It returns two things, since a report takes other machines' calls from their files, but this
+// machine's from its own bill, which also knows titles and transcripts:
+//
+// - `fates` says of each row in the other machines' files whether it counts.
+// - `ceded` lists the calls in this machine's bill that another machine won.
+//
+// For example, the laptop joined first, and it and this machine hold the same call. The laptop wins. But the two copies
+// are alike, so the laptop's row is dropped, and this machine's "stands in" for it under the laptop's name.
+import { getOrInsert, sumBy } from "../../base/lists.ts";
+import {
+  isSameCall,
+  keyAt,
+  outputAt,
+  outranks,
+  promptAt,
+  rowCount,
+  type ChargeTable,
+} from "../../store/billing/charge-table.ts";
 import type { SharedCalls } from "../../store/shared/share.ts";
-import { isSameCall, outranks } from "../billing/bill.ts";
 
 /** One file's calls. Its rows are numbered through all of its tables. */
 export interface Holding {
   /** Its machine's place in the order of joining. */
   readonly machine: number;
+  /** Whether that is this machine, and whether it is one of the user's and not a teammate's. */
   readonly isLocal: boolean;
   readonly isOwn: boolean;
   /** Each row's key, which is far less to read than the rows. */
@@ -15,7 +36,7 @@ export interface Holding {
   readonly calls: () => readonly SharedCalls[];
 }
 
-/** What becomes of another machine's row. It is `own` if any machine of the user's holds that request. */
+/** A row's fate: it does not count, or it counts as a teammate's, or as the user's if any machine of theirs holds it. */
 export const ROW = { dropped: 0, teammate: 1, own: 2 } as const;
 
 /** In place of a machine: this machine's row does not count at all. */
@@ -24,14 +45,12 @@ export const NOBODY = -1;
 export interface Merged {
   /** For each holding, a `ROW` for each of its rows. */
   readonly fates: readonly Uint8Array[];
-  /**
-   * This machine's rows that lost, as a key, a prompt's size and a machine. Where the winner is just the same, the
-   * row here stands in for it under that machine's name, since it has a title and a transcript.
-   */
+  /** Three numbers for each call: its key, its prompt's size, and the machine that it stands in for or `NOBODY`. */
   readonly ceded: Float64Array;
 }
 
-interface Copy {
+interface CallCopy {
+  /** The holding's index, and the row's number within the whole holding. `row` is its number within `table`. */
   readonly holding: number;
   readonly place: number;
   readonly session: string;
@@ -39,17 +58,18 @@ interface Copy {
   readonly row: number;
 }
 
-/** The keys that more than one machine has. Sorting and a Map both take several times as long as this table. */
-function contestedKeys(holdings: readonly Holding[]): Set<number> {
-  const size = holdings.reduce((sum, { keys }) => sum + keys().length, 0) * 2 + 1;
+/** The keys that more than one machine has. It uses a hash table of its own: a Map or a sort takes several times as long. */
+function findContestedKeys(holdings: readonly Holding[]): Set<number> {
+  const size = sumBy(holdings, ({ keys }) => keys().length) * 2 + 1;
   const slots = new Float64Array(size);
+  /** For each slot, the first machine that had its key, counted from 1. An empty slot has 0. */
   const holders = new Uint16Array(size);
   const contested = new Set<number>();
   for (const { machine, keys } of holdings) {
     const column = keys();
     for (let row = 0; row < column.length; row++) {
       const key = column[row]!;
-      // Mixed, so that forged keys in a row do not fill one stretch of the table.
+      // Both halves of the key are scrambled, so that forged consecutive keys do not fill one stretch of the table.
       let at = ((Math.imul(key | 0, 0x9e3779b1) ^ Math.imul(key / 2 ** 32, 0x85ebca6b)) >>> 0) % size;
       while (holders[at] !== 0 && slots[at] !== key) at = (at + 1) % size;
       if (holders[at] === 0) holders[at] = machine + 1;
@@ -63,10 +83,11 @@ function contestedKeys(holdings: readonly Holding[]): Set<number> {
 /** A gateway can give one id to many calls. Past this many, only the latest are compared. */
 const MOST_NAMESAKES = 64;
 
-/** The copies of each request that may be on several machines, in the machines' order. */
-function copiesOf(holdings: readonly Holding[]): Copy[][] {
-  const contested = contestedKeys(holdings);
-  const byKey = new Map<number, Copy[][]>();
+/** Groups the copies of each request that is held more than once. Each group is in the machines' order. */
+function groupCopies(holdings: readonly Holding[]): CallCopy[][] {
+  const contested = findContestedKeys(holdings);
+  // One key can be that of several requests, each with its copies.
+  const byKey = new Map<number, CallCopy[][]>();
   for (const [holding, { keys, calls }] of holdings.entries()) {
     const column = keys();
     if (contested.size === 0 || !column.some((key) => contested.has(key))) continue;
@@ -75,42 +96,40 @@ function copiesOf(holdings: readonly Holding[]): Copy[][] {
       for (let row = 0; row < rowCount(table); row++, place++) {
         if (!contested.has(column[place]!)) continue;
         const copy = { holding, place, session, table, row };
-        const requests = byKey.get(keyAt(table, row)) ?? [];
+        const requests = getOrInsert(byKey, keyAt(table, row), () => []);
         const same = requests
           .slice(-MOST_NAMESAKES)
           .find(([first]) => isSameCall(table, row, first!.table, first!.row));
-        if (!same?.push(copy)) requests.push([copy]);
-        byKey.set(keyAt(table, row), requests);
+        if (same) same.push(copy);
+        else requests.push([copy]);
       }
   }
   return [...byKey.values()].flat().filter((copies) => copies.length > 1);
 }
 
-/** `holdings` are in the order of their machines. Only those that share a key with another machine are read. */
+/** `holdings` must be in the order of their machines. */
 export function merge(holdings: readonly Holding[]): Merged {
   const fates = holdings.map(({ keys, isOwn }) =>
     new Uint8Array(keys().length).fill(isOwn ? ROW.own : ROW.teammate),
   );
   const ceded: number[] = [];
-  for (const copies of copiesOf(holdings)) {
+  for (const copies of groupCopies(holdings)) {
     const winner = copies.reduce((best, copy) =>
       outranks(copy.table, copy.row, best.table, best.row) ? copy : best,
     );
     for (const { holding, place } of copies) fates[holding]![place] = ROW.dropped;
     const local = copies.find(({ holding }) => holdings[holding]!.isLocal);
-    if (local && holdings[winner.holding]!.isLocal) continue;
+    const { isLocal, machine } = holdings[winner.holding]!;
+    if (isLocal) continue;
     const standsIn =
       local?.session === winner.session &&
-      promptAt(local.table, local.row) === promptAt(winner.table, winner.row) &&
-      outputAt(local.table, local.row) === outputAt(winner.table, winner.row);
-    if (local) {
-      const { table, row } = local;
+      [promptAt, outputAt].every((size) => size(local.table, local.row) === size(winner.table, winner.row));
+    if (local)
       ceded.push(
-        keyAt(table, row),
-        promptAt(table, row),
-        standsIn ? holdings[winner.holding]!.machine : NOBODY,
+        keyAt(local.table, local.row),
+        promptAt(local.table, local.row),
+        standsIn ? machine : NOBODY,
       );
-    }
     const isOwn = copies.some(({ holding }) => holdings[holding]!.isOwn);
     if (!standsIn) fates[winner.holding]![winner.place] = isOwn ? ROW.own : ROW.teammate;
   }

@@ -1,13 +1,14 @@
 // Makes this machine's share from its records, whenever they have changed, and keeps it among the copies.
 import { unlessFault } from "../../base/errors.ts";
+import { getOrInsert } from "../../base/lists.ts";
 import { once } from "../../base/remember.ts";
 import { DAY_MS } from "../../base/time.ts";
 import { USUAL_CLIENT } from "../../clients/registry.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import type { Batch } from "../../store/billing/call-records.ts";
-import { chargeAt, rowCount, tabulate } from "../../store/billing/charge-table.ts";
-import { readSavings } from "../../store/billing/saved-savings.ts";
-import { sealOf } from "../../store/formats/sealed.ts";
+import { chargeAt, listColumn, tabulate } from "../../store/billing/charge-table.ts";
+import { findSavingSession, readSavings } from "../../store/billing/saved-savings.ts";
+import { readHeader } from "../../store/formats/sealed.ts";
 import { readingsFile, savingsFile } from "../../store/home.ts";
 import { readReadings } from "../../store/journals/readings.ts";
 import { hasPart, keepHead, keepPart, readHead } from "../../store/shared/copies.ts";
@@ -57,32 +58,29 @@ function batchesToShare({ recorded }: Recorded, { roots, withheld }: Membership)
   return batches.map(({ origin, table }) => {
     const deletedAt = withheld[withheldKey(origin.session)];
     if (deletedAt === undefined) return { origin, table };
-    const charges = Array.from({ length: rowCount(table) }, (_, row) => chargeAt(table, row));
+    const charges = listColumn(table, chargeAt);
     return { origin, table: tabulate(charges.filter(({ at }) => at > deletedAt)) };
   });
 }
 
-const monthOf = (at: number): string => new Date(at).toISOString().slice(0, 7);
+const formatMonth = (at: number): string => new Date(at).toISOString().slice(0, 7);
 
 /** By part: today's calls are in the head, the last year's by month, and the rest together. */
 function callsByPart(bill: Bill, { models }: Workspace, today: number): Map<string, SharedCalls[]> {
-  const firstMonth = Date.parse(monthOf(Math.max(0, today - 366 * DAY_MS)));
+  const firstMonth = Date.parse(formatMonth(Math.max(0, today - 366 * DAY_MS)));
   const months = new Map<number, string>();
-  const partOf = (at: number): string => {
+  const choosePart = (at: number): string => {
     if (at >= today) return "head";
     if (at < firstMonth) return "older";
-    const day = Math.floor(at / DAY_MS);
-    return months.get(day) ?? months.set(day, monthOf(at)).get(day)!;
+    return getOrInsert(months, Math.floor(at / DAY_MS), () => formatMonth(at));
   };
   const parts = new Map<string, Map<Payer, Charge[]>>();
   bill.each((charge, payer) => {
-    const name = partOf(charge.at);
-    const part = parts.get(name) ?? parts.set(name, new Map()).get(name)!;
-    const shared = sharedCharge(charge, models);
-    if (!part.get(payer)?.push(shared)) part.set(payer, [shared]);
+    const part = getOrInsert(parts, choosePart(charge.at), () => new Map());
+    getOrInsert(part, payer, () => []).push(sharedCharge(charge, models));
   });
   // In an order that a later call does not change, so that a part of the past stays as it is.
-  const callsIn = (part: Map<Payer, Charge[]>): SharedCalls[] =>
+  const listCalls = (part: Map<Payer, Charge[]>): SharedCalls[] =>
     [...part]
       .toSorted(([, [a]], [, [b]]) => a!.at - b!.at || a!.key - b!.key)
       .map(([payer, charges]) => ({
@@ -91,15 +89,14 @@ function callsByPart(bill: Bill, { models }: Workspace, today: number): Map<stri
         client: payer.client,
         table: tabulate(charges),
       }));
-  return new Map([...parts].map(([name, part]) => [name, callsIn(part)]));
+  return new Map([...parts].map(([name, part]) => [name, listCalls(part)]));
 }
 
 /** As `lagan savings` or the refresher last worked them out. */
 function savingsToShare(home: string): SharedSavings[] {
-  return Array.from(unlessFault(() => readSavings(home)) ?? [], ([file, figures]) => {
-    const session = (figures.cuts[0] ?? figures.keptWarm?.[0])?.session ?? sessionId(file);
-    return sharedSavings({ ...figures, session });
-  });
+  return Array.from(unlessFault(() => readSavings(home)) ?? [], ([file, figures]) =>
+    sharedSavings({ ...figures, session: findSavingSession(figures) ?? sessionId(file) }),
+  );
 }
 
 function sharesByPart(bill: Bill, workspace: Workspace, today: number): Map<string, Share> {
@@ -146,7 +143,7 @@ export function ownShare(
     const inputs = [
       [version, today, sharing.label, owner, subscribed, config.models, member.withheld],
       // The savings are written anew by each report on them, even if they are the same.
-      [fileStamp(readingsFile(home)), sealOf(savingsFile(home))],
+      [fileStamp(readingsFile(home)), readHeader(savingsFile(home))],
       batches.map(({ origin }) => `${origin.path} ${origin.generation} ${origin.readTo}`).toSorted(),
     ];
     const stamp = digestOf(Buffer.from(JSON.stringify(inputs)));

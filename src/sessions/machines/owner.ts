@@ -10,7 +10,7 @@ const COMMON_LOGIN =
   /^(?:root|admin|administrator|user|ubuntu|debian|ec2-user|azureuser|pi|node|vscode|codespace|coder|gitpod|runner|dev|developer|docker|vagrant|app)$/;
 const MOST_ACCOUNTS = 8;
 
-const hashOf = (text: string): string => digestOf(Buffer.from(text)).slice(0, 24);
+const hashText = (text: string): string => digestOf(Buffer.from(text)).slice(0, 24);
 
 function loginName(): string | undefined {
   try {
@@ -29,14 +29,14 @@ export function ownerHere(named: string | undefined, earlier: readonly string[])
   const login = loginName()?.toLowerCase();
   return {
     named: named?.toLowerCase(),
-    accounts: [...new Set([...earlier, ...signedIn.map(hashOf)])].slice(-MOST_ACCOUNTS),
+    accounts: [...new Set([...earlier, ...signedIn.map(hashText)])].slice(-MOST_ACCOUNTS),
     login: login && !COMMON_LOGIN.test(login) ? login : undefined,
   };
 }
 
 /** As the machine `id` would publish it. Only someone who knows the account can tell that two machines share it. */
 export function saltedFor(id: string, { named, accounts, login }: Owner): Owner {
-  const salted = (text: string): string => hashOf(`${id} ${text}`);
+  const salted = (text: string): string => hashText(`${id} ${text}`);
   return { named: named && salted(named), accounts: accounts.map(salted), login: login && salted(login) };
 }
 

@@ -3,6 +3,7 @@
 import { LaganError } from "../../base/errors.ts";
 import { asObject } from "../../base/json.ts";
 import { once } from "../../base/remember.ts";
+import { MINUTE_MS } from "../../base/time.ts";
 import { PRICES_DATE } from "../../core/billing/models.ts";
 import { usedAt, type Reading } from "../../core/billing/readings.ts";
 import { isReading } from "../../store/journals/readings.ts";
@@ -33,14 +34,14 @@ export interface Machine {
 }
 
 /** Another machine's clock can be a little fast. A reading from further ahead would hide every true one. */
-const CLOCK_SLACK_MS = 600_000;
+const CLOCK_SLACK_MS = 10 * MINUTE_MS;
 const MOST_READINGS = 50_000;
 
 const isPlausible = (reading: Reading, now: number): boolean =>
   Math.max(reading.at, usedAt(reading)) <= now + CLOCK_SLACK_MS &&
   reading.windows.every(({ usedPercent }) => usedPercent >= 0 && usedPercent < 1e4);
 
-/** Sends this machine's share, and fetches the others'. */
+/** Sends this machine's share, and fetches the others'. If a copy of this store uses its id too, it takes a new one. */
 export async function share(
   workspace: Workspace,
   sharing: Sharing,
@@ -87,7 +88,8 @@ export class Pool {
       const isOwn = local || isSameOwner(owner, saltedFor(id, own.owner));
       return { id, label, local, own: isOwn, subscribed, updatedAt: new Date(writtenAt).toISOString() };
     });
-    // A machine of the user's that lost its store is back under a new id, and keeps its one label.
+    // A teammate's machine whose label is taken gets its id added. The user's own may share one: a machine that lost
+    // its store is back under a new id.
     this.machines = found.map((machine) =>
       !machine.own && found.some(({ id, label }) => id !== machine.id && label === machine.label)
         ? { ...machine, label: `${machine.label} (${machine.id.slice(0, 6)})` }
@@ -107,20 +109,19 @@ export class Pool {
 
   #sources(): Source[] {
     return this.#shares.flatMap(({ head, digest, calls }, machine) => {
-      const about = { machine, isLocal: this.machines[machine]!.local, isOwn: this.machines[machine]!.own };
-      const parts = head.parts.filter(({ name }) => name !== FIGURES_PART);
-      return [
-        ...parts.map((part) => ({
-          ...about,
+      const { local: isLocal, own: isOwn } = this.machines[machine]!;
+      const parts = head.parts
+        .filter(({ name }) => name !== FIGURES_PART)
+        .map((part) => ({
           digest: part.digest,
           calls: once(() => readPart(this.#workspace.home, head.id, part).calls),
-        })),
-        { ...about, digest, calls: () => calls },
-      ];
+        }));
+      return [...parts, { digest, calls: () => calls }].map((file) => ({ machine, isLocal, isOwn, ...file }));
     });
   }
 
-  #figuresOf(machine: number): Share[] {
+  /** The files of a machine that hold readings and savings. */
+  #readFigures(machine: number): Share[] {
     const file = this.#shares[machine]!;
     const part = file.head.parts.find(({ name }) => name === FIGURES_PART);
     return part ? [readPart(this.#workspace.home, file.head.id, part), file] : [file];
@@ -130,7 +131,7 @@ export class Pool {
   readings(): Reading[] {
     return this.machines.flatMap(({ own, local, label }, machine) => {
       if (local || !own) return [];
-      const listed = this.#figuresOf(machine).flatMap(({ readings }) => readings);
+      const listed = this.#readFigures(machine).flatMap(({ readings }) => readings);
       return listed.slice(-MOST_READINGS).flatMap((each) => {
         const fields = asObject(bareFigures(each));
         const reading = fields && isReading(fields) && ({ ...fields, machine: label } as unknown as Reading);
@@ -142,7 +143,7 @@ export class Pool {
   /** For each machine, in their order. */
   savings(): SharedSavings[][] {
     return this.machines.map((_, machine) =>
-      this.#figuresOf(machine).flatMap(({ savings }) => savings.map(sharedSavings)),
+      this.#readFigures(machine).flatMap(({ savings }) => savings.map(sharedSavings)),
     );
   }
 }

@@ -2,13 +2,14 @@
 import { QUARTER_MS, type Range } from "../../base/calendar.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import { chargeAt, rowCount, type RunLimits } from "../../store/billing/charge-table.ts";
-import type { Bill, Charges, Payer, RunVisit, Wanted } from "../billing/bill.ts";
+import type { Bill, Charges, ChargeVisit, Payer, RunVisit, Wanted } from "../billing/bill.ts";
 import { sharedId, sharedProject } from "./disclosure.ts";
 import { NOBODY, ROW } from "./merge.ts";
-import { SUM_FIELDS, type Summed, type Sums } from "./sums.ts";
+import { SUM, SUM_FIELDS, type Summed, type Sums } from "./sums.ts";
 
 type Other = Summed["others"][number];
 
+/** The start of the quarter of an hour that a time is in. */
 const quarterOf = (at: number): number => at - (at % QUARTER_MS);
 
 export class PooledBill implements Charges {
@@ -25,11 +26,11 @@ export class PooledBill implements Charges {
     this.#labels = labels;
     const lost = new Map<string, number>();
     for (let i = 0; i < ceded.length; i += 3) lost.set(`${ceded[i]} ${ceded[i + 1]}`, ceded[i + 2]!);
-    const machineOf = (key: number, promptTokens: number): string | undefined => {
+    const findMachine = (key: number, promptTokens: number): string | undefined => {
       const machine = lost.get(`${key} ${promptTokens}`) ?? here;
       return machine === NOBODY ? undefined : labels[machine];
     };
-    this.#local = bill.amongMachines(lost.size > 0 ? machineOf : labels[here]!);
+    this.#local = bill.amongMachines(lost.size > 0 ? findMachine : labels[here]!);
     for (const payer of others.length > 0 ? bill.payers : []) {
       this.#titles.set(sharedId(payer.session), payer.title);
       const name = sharedProject(payer);
@@ -56,7 +57,7 @@ export class PooledBill implements Charges {
     );
   }
 
-  #eachRow(other: Other, wanted: Wanted, visit: (charge: Charge, payer: Payer) => void): void {
+  #eachRow(other: Other, wanted: Wanted, visit: ChargeVisit): void {
     let place = 0;
     for (const { table, ...about } of other.source.calls()) {
       const teammate = this.#payerOf(other, { ...about, isOwn: false }, wanted);
@@ -69,34 +70,35 @@ export class PooledBill implements Charges {
     }
   }
 
-  each(visit: (charge: Charge, payer: Payer) => void, wanted: Wanted): void {
+  each(visit: ChargeVisit, wanted: Wanted): void {
     this.#local.each(visit, wanted);
     for (const other of this.#within(wanted)) this.#eachRow(other, wanted, visit);
   }
 
-  eachRun(limitsOf: (first: Charge) => RunLimits, visit: RunVisit, wanted: Wanted): void {
-    this.#local.eachRun(limitsOf, visit, wanted);
+  eachRun(findLimits: (first: Charge) => RunLimits, visit: RunVisit, wanted: Wanted): void {
+    this.#local.eachRun(findLimits, visit, wanted);
     const split = splitQuarters(wanted.range);
     for (const other of this.#within(wanted)) {
       const { kinds, numbers } = other.sums;
       const payers = other.sums.payers.map((about) => this.#payerOf(other, about, wanted));
       let isSplit = false;
       for (let i = 0; i < numbers.length; i += SUM_FIELDS) {
-        const payer = payers[numbers[i]!];
-        const at = numbers[i + 2]!;
+        const payer = payers[numbers[i + SUM.payer]!];
+        const at = numbers[i + SUM.at]!;
         if (!payer) continue;
         if (split.length > 0 && split.includes(quarterOf(at))) {
           isSplit = true;
           continue;
         }
-        const { model, agent, terms, request, partialOutput, effort, headless } = kinds[numbers[i + 1]!]!;
-        // Its own usage only chooses the tier of the prices.
+        const { model, agent, terms, request, partialOutput, effort, headless } =
+          kinds[numbers[i + SUM.kind]!]!;
+        // The first charge's usage only chooses the tier of the prices, so its prompt's size is enough.
         const first: Charge = {
           key: 0,
           at,
           model,
           agent,
-          usage: { input: numbers[i + 3]!, output: 0, write5m: 0, write1h: 0, read: 0 },
+          usage: { input: numbers[i + SUM.promptTokens]!, output: 0, write5m: 0, write1h: 0, read: 0 },
           terms,
           recordedUsd: undefined,
           webSearches: 0,
@@ -108,14 +110,15 @@ export class PooledBill implements Charges {
           miss: undefined,
         };
         const usage = {
-          input: numbers[i + 5]!,
-          output: numbers[i + 6]!,
-          write5m: numbers[i + 7]!,
-          write1h: numbers[i + 8]!,
-          read: numbers[i + 9]!,
+          input: numbers[i + SUM.input]!,
+          output: numbers[i + SUM.output]!,
+          write5m: numbers[i + SUM.write5m]!,
+          write1h: numbers[i + SUM.write1h]!,
+          read: numbers[i + SUM.read]!,
         };
-        const recordedUsd = numbers[i + 11] || undefined;
-        visit(first, { usage, webSearches: numbers[i + 10]!, recordedUsd, count: numbers[i + 4]! }, payer);
+        const webSearches = numbers[i + SUM.webSearches]!;
+        const recordedUsd = numbers[i + SUM.recordedUsd] || undefined;
+        visit(first, { usage, webSearches, recordedUsd, count: numbers[i + SUM.count]! }, payer);
       }
       if (!isSplit) continue;
       this.#eachRow(other, wanted, (charge, payer) => {

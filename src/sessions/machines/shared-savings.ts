@@ -24,24 +24,25 @@ interface Saving {
   readonly savedUsd: number | null;
 }
 
+interface SharedCut extends Saving, Figures<typeof CUT_FIGURES> {
+  readonly kind: (typeof KINDS)[number];
+  readonly reason: string;
+  readonly windowBefore: number | null;
+  readonly windowAfter: number | null;
+}
+
+interface SharedHoldout extends Figures<typeof OBSERVED_FIGURES> {
+  readonly group: "cut" | "held-out";
+  readonly turnsWithoutCalls?: number;
+}
+
 export interface SharedSavings {
   readonly session: string;
   readonly billedUsd: number;
-  readonly cuts: readonly (Saving &
-    Figures<typeof CUT_FIGURES> & {
-      readonly kind: (typeof KINDS)[number];
-      readonly reason: string;
-      readonly windowBefore: number | null;
-      readonly windowAfter: number | null;
-    })[];
+  readonly cuts: readonly SharedCut[];
   readonly keptWarm: readonly (Saving &
     Figures<typeof UPKEEP_FIGURES> & { readonly agentId: string | null })[];
-  readonly observed:
-    | (Figures<typeof OBSERVED_FIGURES> & {
-        readonly group: "cut" | "held-out";
-        readonly turnsWithoutCalls?: number;
-      })
-    | undefined;
+  readonly observed: SharedHoldout | undefined;
 }
 
 const figure = (value: unknown): number | null =>
@@ -49,6 +50,13 @@ const figure = (value: unknown): number | null =>
 
 const figuresOf = <Names extends readonly string[]>(fields: JsonObject, names: Names): Figures<Names> =>
   Object.fromEntries(names.map((name) => [name, figure(fields[name]) ?? 0])) as Figures<Names>;
+
+function pickHoldout(observed: JsonObject = {}): SharedHoldout | undefined {
+  const { group } = observed;
+  if (group !== "cut" && group !== "held-out") return undefined;
+  const turnsWithoutCalls = figure(observed.turnsWithoutCalls) ?? undefined;
+  return { ...figuresOf(observed, OBSERVED_FIGURES), group, turnsWithoutCalls };
+}
 
 /** Takes only the fields that are listed here, so it both prepares this machine's figures and checks another's. */
 export function sharedSavings(value: unknown): SharedSavings {
@@ -61,8 +69,6 @@ export function sharedSavings(value: unknown): SharedSavings {
       if (!each || !isTime(at)) return [];
       return [[each, { at: new Date(at).toISOString(), session, savedUsd: figure(each.savedUsd) }] as const];
     });
-  const observed = asObject(fields.observed);
-  const turnsWithoutCalls = figure(observed?.turnsWithoutCalls);
   return {
     session,
     billedUsd: figure(fields.billedUsd) ?? 0,
@@ -79,13 +85,6 @@ export function sharedSavings(value: unknown): SharedSavings {
       ...figuresOf(upkeep, UPKEEP_FIGURES),
       agentId: typeof upkeep.agentId === "string" ? sharedId(upkeep.agentId) : null,
     })),
-    observed:
-      observed?.group === "cut" || observed?.group === "held-out"
-        ? {
-            ...figuresOf(observed, OBSERVED_FIGURES),
-            group: observed.group,
-            ...(turnsWithoutCalls !== null && { turnsWithoutCalls }),
-          }
-        : undefined,
+    observed: pickHoldout(asObject(fields.observed)),
   };
 }

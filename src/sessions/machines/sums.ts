@@ -4,18 +4,18 @@
 import path from "node:path";
 import { ALL_TIME } from "../../base/calendar.ts";
 import { unlessFault } from "../../base/errors.ts";
+import { getOrInsert, sumBy } from "../../base/lists.ts";
 import { once } from "../../base/remember.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
-import { chargeAt, keyAt, rowCount, runAt } from "../../store/billing/charge-table.ts";
+import { eachRun, keyAt, rowCount, type RunLimits } from "../../store/billing/charge-table.ts";
 import { defineFormat } from "../../store/formats/format.ts";
-import { pack, unpack } from "../../store/formats/packed.ts";
-import { readSealed, sealedHeader } from "../../store/formats/sealed.ts";
+import { pack, readPacked, writePacked } from "../../store/formats/packed.ts";
 import { sumsFolder } from "../../store/home.ts";
 import type { SharedCalls } from "../../store/shared/share.ts";
 import { digestOf } from "../../system/content.ts";
-import { isDraft, writeWhole } from "../../system/drafts.ts";
+import { isDraft } from "../../system/drafts.ts";
 import { listFolder, removeFile } from "../../system/files.ts";
 import { runLimitsOf } from "../billing/spending.ts";
 import { merge, ROW, type Holding } from "./merge.ts";
@@ -27,20 +27,32 @@ export interface Source extends Omit<Holding, "keys"> {
   readonly digest: string;
 }
 
-export type Kind = Pick<
+/** What the charges in one sum have in common. */
+type ChargeKind = Pick<
   Charge,
   "model" | "agent" | "terms" | "request" | "partialOutput" | "effort" | "headless"
 >;
 
-/**
- * A sum's numbers: its payer, its kind, its first call's time and prompt, its count, then input, output, 5m writes,
- * 1h writes, reads, web searches and the recorded cost.
- */
+/** The place of each of a sum's numbers. The first two are indexes, and the next two are those of its first call. */
+export const SUM = {
+  payer: 0,
+  kind: 1,
+  at: 2,
+  promptTokens: 3,
+  count: 4,
+  input: 5,
+  output: 6,
+  write5m: 7,
+  write1h: 8,
+  read: 9,
+  webSearches: 10,
+  recordedUsd: 11,
+} as const;
 export const SUM_FIELDS = 12;
 
 export interface Sums {
   readonly payers: readonly (Omit<SharedCalls, "table"> & { readonly isOwn: boolean })[];
-  readonly kinds: readonly Kind[];
+  readonly kinds: readonly ChargeKind[];
   /** The first and the last time of its sums. */
   readonly firstAt: number;
   readonly lastAt: number;
@@ -49,21 +61,12 @@ export interface Sums {
   readonly fates: Uint8Array;
 }
 
-interface Cached<About> {
-  readonly about: About;
-  readonly columns: Buffer;
-}
-
-function readCached<About>(home: string, name: string): Cached<About> | undefined {
-  const body = unlessFault(() => readSealed(path.join(sumsFolder(home), name), SUMS, (bytes) => bytes));
-  if (!body) return undefined;
-  const { json, columns } = unpack(body);
-  return { about: JSON.parse(json) as About, columns };
-}
+const readCached = <About>(home: string, name: string): [About, Buffer] | undefined =>
+  unlessFault(() => readPacked<About>(path.join(sumsFolder(home), name), SUMS));
 
 function writeCached(home: string, name: string, about: unknown, ...columns: ArrayBufferView[]): void {
   const body = pack(about, columns, Float64Array.BYTES_PER_ELEMENT);
-  unlessFault(() => writeWhole(path.join(sumsFolder(home), name), sealedHeader(SUMS, digestOf(body)), body));
+  unlessFault(() => writePacked(path.join(sumsFolder(home), name), SUMS, body));
 }
 
 const numbersIn = ({ buffer, byteOffset, length }: Buffer): Float64Array =>
@@ -72,15 +75,15 @@ const numbersIn = ({ buffer, byteOffset, length }: Buffer): Float64Array =>
 function readSums(home: string, name: string): Sums | undefined {
   const cached = readCached<Omit<Sums, "numbers" | "fates"> & { rows: number }>(home, name);
   if (!cached) return undefined;
-  const { about, columns } = cached;
+  const [about, columns] = cached;
   const end = columns.length - about.rows;
   return { ...about, numbers: numbersIn(columns.subarray(0, end)), fates: columns.subarray(end) };
 }
 
 function keysOf(home: string, { digest, calls }: Source): Float64Array {
   const cached = readCached(home, `${digest}.keys`);
-  if (cached) return numbersIn(cached.columns);
-  const keys = new Float64Array(calls().reduce((sum, { table }) => sum + rowCount(table), 0));
+  if (cached) return numbersIn(cached[1]);
+  const keys = new Float64Array(sumBy(calls(), ({ table }) => rowCount(table)));
   let place = 0;
   for (const { table } of calls())
     for (let row = 0; row < rowCount(table); row++) keys[place++] = keyAt(table, row);
@@ -95,27 +98,26 @@ function addUp(calls: readonly SharedCalls[], fates: Uint8Array, models: ModelTa
   let firstAt = Number.MAX_VALUE;
   let lastAt = 0;
   let place = 0;
+  const findLimits = (first: Charge): RunLimits => runLimitsOf(first, models, ALL_TIME);
   for (const { table, ...payer } of calls) {
-    const own = fates.subarray(place, (place += rowCount(table)));
+    const own = fates.subarray(place, place + rowCount(table));
+    place += own.length;
     for (const fate of [ROW.teammate, ROW.own].filter((each) => own.includes(each))) {
       const counted = own.map((each) => Number(each === fate));
       payers.push({ ...payer, isOwn: fate === ROW.own });
-      for (let row = counted.indexOf(1); row >= 0 && row < counted.length;) {
-        const first = chargeAt(table, row);
-        const run = runAt(table, counted, row, runLimitsOf(first, models, ALL_TIME));
+      eachRun(table, counted, findLimits, (first, run) => {
         const { at, model, agent, terms, request, partialOutput, effort, headless } = first;
         const kind = JSON.stringify({ model, agent, terms, request, partialOutput, effort, headless });
-        if (!kinds.has(kind)) kinds.set(kind, kinds.size);
+        const kindIndex = getOrInsert(kinds, kind, () => kinds.size);
         const { input, output, write5m, write1h, read } = run.usage;
-        numbers.push(payers.length - 1, kinds.get(kind)!, at, promptTokens(first.usage), run.count);
+        numbers.push(payers.length - 1, kindIndex, at, promptTokens(first.usage), run.count);
         numbers.push(input, output, write5m, write1h, read, run.webSearches, run.recordedUsd ?? 0);
         firstAt = Math.min(firstAt, at);
         lastAt = Math.max(lastAt, at);
-        row = run.end;
-      }
+      });
     }
   }
-  const listed = [...kinds.keys()].map((kind) => JSON.parse(kind) as Kind);
+  const listed = [...kinds.keys()].map((kind) => JSON.parse(kind) as ChargeKind);
   return { payers, kinds: listed, firstAt, lastAt, numbers: Float64Array.from(numbers), fates };
 }
 
@@ -134,16 +136,16 @@ export function sumsOf(
   priceKey: string,
 ): Summed {
   const foreign = sources.filter(({ isLocal }) => !isLocal);
-  const hashOf = (...parts: (string | Uint8Array)[]): string =>
+  const hashWithPrices = (...parts: (string | Uint8Array)[]): string =>
     digestOf(Buffer.concat([priceKey, ...parts].map((part) => Buffer.from(part))));
-  const key = hashOf(JSON.stringify(sources));
-  const index = readCached<{ key: string; names: string[] }>(home, "index");
-  if (index?.about.key === key) {
+  const key = hashWithPrices(JSON.stringify(sources));
+  const [index, column] = readCached<{ key: string; names: string[] }>(home, "index") ?? [];
+  if (column && index?.key === key) {
     const others = foreign.flatMap((source, i) => {
-      const sums = readSums(home, index.about.names[i]!);
+      const sums = readSums(home, index.names[i]!);
       return sums ? { source, sums } : [];
     });
-    if (others.length === foreign.length) return { others, ceded: numbersIn(index.columns) };
+    if (others.length === foreign.length) return { others, ceded: numbersIn(column) };
   }
 
   const { fates, ceded } = merge(
@@ -151,7 +153,7 @@ export function sumsOf(
   );
   const others = sources.flatMap((source, i) => {
     if (source.isLocal) return [];
-    const name = `${hashOf(source.digest, fates[i]!)}.sums`;
+    const name = `${hashWithPrices(source.digest, fates[i]!)}.sums`;
     let sums = readSums(home, name);
     if (!sums) {
       sums = addUp(source.calls(), fates[i]!, models);

@@ -10,7 +10,7 @@ import { piecesCutFrom } from "./pieces.ts";
 import { joined, limited, partOf, recallParts, type Recalled, type RecallFilter } from "./recall.ts";
 
 /** As the model gave them. An empty one counts as absent. */
-export interface RecallRequest {
+interface RecallRequest {
   /** One or several. */
   readonly id?: string | undefined;
   readonly path?: string | undefined;
@@ -27,9 +27,8 @@ export interface Answer {
 function answerOf(parts: readonly Recalled[]): Answer {
   const only = parts.length === 1 ? parts[0] : undefined;
   if (!only) return { text: joined(parts).toString() };
-  return only.kind === "binary"
-    ? { text: "", media: only }
-    : { text: only.bytes.toString(), media: only.media?.[0] };
+  if (only.kind === "binary") return { text: "", media: only };
+  return { text: only.bytes.toString(), media: only.media?.[0] };
 }
 
 export const filterOf = ({ lines, pattern }: RecallRequest): RecallFilter => ({
@@ -54,11 +53,8 @@ export function answerRecall(
     return { text: warning + matchesText(searchCut(home, session, filter.grep)) };
   }
   const copy = latestCopy(home, piecesCutFrom(home, session), request.path);
-  if (!copy)
-    throw new LaganError(
-      lacking[0] ??
-        `No copy of ${headline(request.path, 200)} was cut from this session. Read the file, or search with a pattern.`,
-    );
+  const missing = `No copy of ${headline(request.path, 200)} was cut from this session. Read the file, or search with a pattern.`;
+  if (!copy) throw new LaganError(lacking[0] ?? missing);
   const answer = answerOf([limited(filter, () => partOf(copy, filter))]);
   return { ...answer, text: warning + (copy.note ? `[lagan: ${copy.note}]\n` : "") + answer.text };
 }

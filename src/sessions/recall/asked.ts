@@ -13,14 +13,12 @@ export function latestHere({ home, sources, client, demo }: Workspace): SessionR
   const file = oldestFirst(demo ? files : ofProject(files, process.cwd())).at(-1);
   if (file !== undefined) return { id: sessionId(file), file };
   const { entries, faults } = readLedger(home);
-  const sessionOf = sessionsOfCuts(home);
+  const describe = sessionsOfCuts(home);
   const here = projectHere();
   const lastOfEach = new Map(entries.map((entry) => [sessionIdOf(entry), entry]));
-  const latest = entries.findLast(
-    (entry) =>
-      lastOfEach.get(sessionIdOf(entry)) === entry &&
-      matchesProject((entry.kind !== "proxy" && entry.project) || sessionOf(entry).project, here),
-  );
+  const latest = entries
+    .filter((entry) => lastOfEach.get(sessionIdOf(entry)) === entry)
+    .findLast((entry) => matchesProject(entry.project || describe(entry).project, here));
   if (latest) return { id: sessionIdOf(latest) };
   if (faults[0]) throw new LaganError(faults[0]);
   throw new LaganError(

@@ -1,7 +1,7 @@
 // A stored tool call as text to read: its tool, each field of its input, and then its result.
-import { parseJson, type JsonPath } from "../../base/json.ts";
 import { JsonBytes } from "../../base/json-spans.ts";
 import { textBytes } from "../../base/json-strings.ts";
+import { parseJson, type JsonPath } from "../../base/json.ts";
 import { once } from "../../base/remember.ts";
 import { headline } from "../../base/text.ts";
 import { readCallRecord, type CallRecord } from "../../core/cut/call-record.ts";
@@ -12,10 +12,21 @@ import type { Content } from "../../system/content.ts";
 
 export type Stored = Content & { readonly id: string };
 
-type Asked = Pick<CallRecord, "tool" | "subject">;
+type CallName = Pick<CallRecord, "tool" | "subject">;
 
 /** No pointer is longer, even with a report's opening lines. */
 const MAX_POINTER_BYTES = 4000;
+
+/** The piece's text, or nothing if it could not be a pointer. */
+const readShortText = ({ kind, bytes }: Content): string =>
+  kind === "text" && bytes.length < MAX_POINTER_BYTES ? bytes.toString() : "";
+
+/** Those of the ids that are stored, with their content. */
+export const findStored = (reader: PackReader, ids: readonly string[]): Stored[] =>
+  ids.flatMap((id) => {
+    const content = reader.find(id);
+    return content ? { id, ...content } : [];
+  });
 
 /** A tool's output can look like a record too: it is one only if no other record names it as a part. */
 export function recordIn({ kind, bytes }: Content): CallRecord | undefined {
@@ -33,17 +44,18 @@ export const partsOf = ({ input, results, notes }: CallRecord): string[] => [
  * What a piece stands for, if it is only an earlier cut's pointer and that is still stored. Otherwise the piece.
  * A result of `call` that is some other call's pointer is what the tool printed, and stands for nothing.
  */
-export function followed(reader: PackReader, piece: Stored, call?: Asked): Stored {
-  const text = piece.kind === "text" && piece.bytes.length < MAX_POINTER_BYTES ? piece.bytes.toString() : "";
+export function followed(reader: PackReader, piece: Stored, call?: CallName): Stored {
+  const text = readShortText(piece);
   const id = soleIdIn(text);
+  if (id === undefined) return piece;
   const isPlaced = !call || placedInResult(text, { ...call, name: call.tool })[0]?.id === id;
-  const target = id !== undefined && isPlaced ? reader.find(id) : undefined;
-  return id !== undefined && target ? followed(reader, { id, ...target }, call) : piece;
+  const target = isPlaced && reader.find(id);
+  return target ? followed(reader, { id, ...target }, call) : piece;
 }
 
 /** A plugin joins a result's pointer to whatever else the result had. This follows each part of such a text. */
-export function unjoined(reader: PackReader, piece: Stored, call: Asked): Stored[] {
-  const text = piece.kind === "text" && piece.bytes.length < MAX_POINTER_BYTES ? piece.bytes.toString() : "";
+export function unjoined(reader: PackReader, piece: Stored, call: CallName): Stored[] {
+  const text = readShortText(piece);
   if (!isPointer(text)) return [piece];
   const parts = text.split(/(?:^|\n)(\[lagan:[0-9a-f]{12} .*(?:\n>.*)*)/).filter(Boolean);
   const whole = parts.map((part) =>
@@ -52,10 +64,10 @@ export function unjoined(reader: PackReader, piece: Stored, call: Asked): Stored
   return whole[0]!.id === piece.id ? [piece] : whole;
 }
 
-export type Field = readonly [name: string, text: string];
+type InputField = readonly [name: string, text: string];
 
 /** `spelled` gives a number as it was written, which may have more digits than a double holds. */
-function flattened(value: unknown, path: JsonPath, spelled: (path: JsonPath) => string): Field[] {
+function flattened(value: unknown, path: JsonPath, spelled: (path: JsonPath) => string): InputField[] {
   const name = path.join(".");
   if (typeof value === "string") return [[name || "input", value]];
   const inner = typeof value === "object" && value !== null ? Object.entries(value) : [];
@@ -67,7 +79,7 @@ function flattened(value: unknown, path: JsonPath, spelled: (path: JsonPath) => 
 }
 
 /** The values of stored JSON, such as an input, unescaped, under names such as `edits.0.old_string`. */
-export function fieldsOf(reader: PackReader, input: Buffer): Field[] {
+export function fieldsOf(reader: PackReader, input: Buffer): InputField[] {
   const json = input.toString();
   // Version 0.1.0 left pointers inside inputs.
   const value = parseJson(json) ?? json;
@@ -85,7 +97,7 @@ export function fieldsOf(reader: PackReader, input: Buffer): Field[] {
   ]);
 }
 
-export const fieldsText = (fields: readonly Field[]): string =>
+export const fieldsText = (fields: readonly InputField[]): string =>
   fields
     .map(([name, text]) =>
       text.includes("\n") ? `${name}:\n${text.replace(/\n?$/, "\n")}` : `${name}: ${text}\n`,
@@ -102,18 +114,11 @@ export function isEscapedJson({ kind, bytes }: Content): boolean {
 /** The lines of a call's text that come before its input. */
 export const HEADING_LINES = 1;
 
-export interface CallText {
-  readonly bytes: Buffer;
-  /** The images and documents of its result, which the text only names. */
-  readonly media: readonly Stored[];
-}
-
-export function callText(reader: PackReader, record: CallRecord): CallText {
-  const read = (id: string): Stored => followed(reader, { id, ...reader.recall(id) });
+/** `media` are the images and documents of its result, which the text only names. */
+export function callText(reader: PackReader, record: CallRecord): { bytes: Buffer; media: Stored[] } {
+  const read = (id: string, call?: CallName): Stored => followed(reader, { id, ...reader.recall(id) }, call);
   const { tool, subject, turn, input } = record;
-  const results = record.results.flatMap((id) =>
-    unjoined(reader, followed(reader, { id, ...reader.recall(id) }, record), record),
-  );
+  const results = record.results.flatMap((id) => unjoined(reader, read(id, record), record));
   const heading = `[lagan: a call of ${headline(tool, 100)}, in turn ${turn}]\n`;
   const chunks = [
     Buffer.from(heading),
@@ -129,7 +134,8 @@ export function callText(reader: PackReader, record: CallRecord): CallText {
   add("its result", results);
   const unescaped = (note: Stored): Stored =>
     isEscapedJson(note) ? { ...note, bytes: textBytes(fieldsText(fieldsOf(reader, note.bytes))) } : note;
-  add("what the client attached", record.notes.map(read).map(unescaped));
+  const notes = record.notes.map((id) => unescaped(read(id)));
+  add("what the client attached", notes);
   return { bytes: Buffer.concat(chunks), media: results.filter(({ kind }) => kind === "binary") };
 }
 

@@ -2,8 +2,8 @@
 import fs from "node:fs";
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
-import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
 import { textBytes } from "../../base/json-strings.ts";
+import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
 import { inert, plural } from "../../base/text.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import { attempt, readWhole } from "../../system/files.ts";
@@ -11,7 +11,7 @@ import { sessionsOfCuts } from "../search/stored.ts";
 import { fieldsOf, type Stored } from "./call-text.ts";
 import { idToShow, type CutPiece } from "./pieces.ts";
 
-export interface FileCopy extends Stored {
+interface FileCopy extends Stored {
   /** Says that the file on disk is no longer this, or that other files have the same name. */
   readonly note: string | undefined;
 }
@@ -25,6 +25,8 @@ interface Candidate {
 
 /** How Claude Code and opencode number the lines of a file that they read. */
 const NUMBERED = /^ *(\d+)(?:[\t→]|[|:] ?)(.*)$/;
+/** Clients add reminders to a result, and say in brackets where a partial read stopped. */
+const CLIENT_NOTES = /\n+(?:<system-reminder>[^]*|\[[^\n]*\bcontinue\b[^\n]*\]\s*)$/;
 /** Clients shorten a line that is longer, and read no more lines than this unless asked. */
 const MAX_LINE_CHARS = 2000;
 const MAX_LINES = 2000;
@@ -43,12 +45,11 @@ function candidateOf(piece: CutPiece): Candidate[] {
   return file ? [{ piece, file, how: "printed" }] : [];
 }
 
-const pathKey = (file: string): string =>
-  `/${file
-    .toLowerCase()
-    .normalize()
-    .replaceAll("\\", "/")
-    .replace(/^…?\.?\/?/, "")}`;
+/** The same for every spelling of a path, or of its end. It starts with a slash, so that only whole names match. */
+function pathKey(file: string): string {
+  const plain = file.toLowerCase().normalize().replaceAll("\\", "/");
+  return `/${plain.replace(/^…?\.?\/?/, "")}`;
+}
 
 function isNamedBy({ file }: Candidate, typed: string): boolean {
   const isPartial = !path.isAbsolute(file);
@@ -59,9 +60,8 @@ function isNamedBy({ file }: Candidate, typed: string): boolean {
 function holdsFile({ piece: { kind, bytes, what }, how }: Candidate): boolean {
   const opening = bytes.toString("utf8", 0, 400);
   if (kind === "binary" || how === "written") return true;
-  return what.startsWith("Read ")
-    ? /^ *\d+[\t→]/m.test(opening)
-    : !/^(?:<persisted-output>|Exit code \d)/.test(opening);
+  if (what.startsWith("Read ")) return /^ *\d+[\t→]/m.test(opening);
+  return !/^(?:<persisted-output>|Exit code \d)/.test(opening);
 }
 
 const linesOf = (text: string): string[] =>
@@ -77,11 +77,7 @@ function linesMatched(
   now: readonly string[],
   how: Candidate["how"],
 ): [number, number] | undefined {
-  // Clients add reminders to a result, and say in brackets where a partial read stopped.
-  const bare =
-    how === "written"
-      ? copy
-      : copy.replace(/\n+(?:<system-reminder>[^]*|\[[^\n]*\bcontinue\b[^\n]*\]\s*)$/, "");
+  const bare = how === "written" ? copy : copy.replace(CLIENT_NOTES, "");
   const lines = linesOf(bare);
   const whole = `\n${now.join("\n")}\n`;
   const at = whole.indexOf(`\n${lines.join("\n")}\n`);
@@ -102,7 +98,7 @@ function linesMatched(
 
 const CHANGED = "has changed on disk since this copy.";
 
-/** Content decides where it can. The time of the last change is asked only where content leaves it open. */
+/** Says how the file on disk differs from the copy, if it does. Its time of change counts only where content cannot tell. */
 function changeIn(
   file: string,
   copy: Stored,
@@ -148,11 +144,8 @@ export function latestCopy(home: string, pieces: readonly CutPiece[], typed: str
   const { piece, how } = chosen;
   const reader = new PackReader(home);
   const written = how === "written" ? new Map(fieldsOf(reader, piece.bytes)).get("content") : undefined;
-  const copy = {
-    id: idToShow(piece),
-    kind: piece.kind,
-    bytes: written === undefined ? piece.bytes : textBytes(written),
-  };
+  const bytes = written === undefined ? piece.bytes : textBytes(written);
+  const copy = { id: idToShow(piece), kind: piece.kind, bytes };
 
   const stored = piece.call?.input === undefined ? undefined : reader.find(piece.call.input);
   const input = stored && asObject(parseJson(stored.bytes.toString()));

@@ -2,13 +2,12 @@
 // lagan nothing, so the ledger has no entry for the fork: only its transcript shows what it inherited.
 import { unlessFault } from "../../base/errors.ts";
 import { Terms } from "../../base/terms.ts";
-import { clientOf } from "../../clients/registry.ts";
 import { PlacedFinder, type Passage } from "../../clients/passages.ts";
 import type { Placed } from "../../core/cut/placed.ts";
 import { withNested } from "../../store/content/keeping.ts";
 import { heldBy, isBeforeSummary, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
 import { PackReader } from "../../store/content/packs.ts";
-import { isObserved, isOfClient, listSessions, sessionId, USUAL } from "../find.ts";
+import { isObserved, isOfClient, isPlainFile, listSessions, sessionId, USUAL } from "../find.ts";
 import { fileOfCut } from "../open.ts";
 import { holdsAll, passagesOf } from "../search/sources.ts";
 
@@ -25,25 +24,18 @@ export function sessionIn(folders: readonly string[], id: string): SessionRef {
 /** What cuts placed in a transcript. With `bytes`, `file` only says which client's it is. */
 export function placedIn(file: string, bytes?: Buffer): Placed[] {
   const finder = new PlacedFinder();
-  const wants = (raw: string): boolean => raw.includes("[lagan:") || raw.includes('"tool_use"');
   passagesOf(file, {
     bytes,
-    wants,
+    wants: (raw) => raw.includes("[lagan:") || raw.includes('"tool_use"'),
     visit: (passage) => finder.see(passage),
     visitNote: (text) => finder.see({ kind: "result", text }),
   });
   return finder.placed;
 }
 
-function mayHavePointers(file: string): boolean {
-  const client = clientOf(file);
-  // Some clients' files are compressed, or go on from another file.
-  return (
-    client.files.isPlain?.(file) === false ||
-    !isOfClient(file, USUAL) ||
-    holdsAll(file, new Terms(["lagan:"]).sieves)
-  );
-}
+/** Quick. Only the usual client's plain files can be ruled out by their raw bytes. */
+const mayHavePointers = (file: string): boolean =>
+  !isPlainFile(file) || !isOfClient(file, USUAL) || holdsAll(file, new Terms(["lagan:"]).sieves);
 
 function summariesIn(file: string): Passage[] {
   const summaries: Passage[] = [];
@@ -64,14 +56,12 @@ function behindSummaries(home: string, file: string, others: readonly LedgerEntr
   const stored = others.filter(isBeforeSummary);
   if (stored.length === 0) return [];
   return summariesIn(file).flatMap(({ at, text }) => {
-    const parents = stored.filter(
-      (entry) =>
-        Math.abs(at - Date.parse(entry.at)) < SUMMARY_TAKES_MS &&
-        unlessFault(() => summariesIn(fileOfCut(home, entry)))?.some(
-          (theirs) => theirs.at === at && theirs.text === text,
-        ),
-    );
-    const sessions = new Set(parents.map(sessionIdOf));
+    const hasSameSummary = (entry: LedgerEntry): boolean | undefined =>
+      unlessFault(() => summariesIn(fileOfCut(home, entry)))?.some(
+        (each) => each.at === at && each.text === text,
+      );
+    const near = stored.filter((entry) => Math.abs(at - Date.parse(entry.at)) < SUMMARY_TAKES_MS);
+    const sessions = new Set(near.filter(hasSameSummary).map(sessionIdOf));
     return others.filter((entry) => sessions.has(sessionIdOf(entry)) && Date.parse(entry.at) <= at);
   });
 }
@@ -81,11 +71,11 @@ function behindSummaries(home: string, file: string, others: readonly LedgerEntr
  * whoever has one of its logs has lost all that it lists before that log.
  */
 function beforeLogs(entry: LedgerEntry, inherited: ReadonlySet<string>): readonly string[] {
-  const log = entry.kind === "proxy" ? undefined : entry.carriers?.findLast(([, id]) => inherited.has(id));
+  const log = entry.carriers?.findLast(([, id]) => inherited.has(id));
   return log ? entry.ids.slice(0, entry.ids.indexOf(log[1]) + 1) : [];
 }
 
-/** The ids of all that the session in `file` stands on. `others` are the ledger's entries for other sessions. */
+/** The ids of all the cut content that the session in `file` needs. `others` are the ledger's entries for other sessions. */
 export function inheritedBy(
   home: string,
   file: string,
@@ -112,10 +102,8 @@ export function heirsOf(
   if (ids.size === 0) return [];
   const reader = new PackReader(home);
   const own = new Set(entries.map(sessionIdOf));
-  return listSessions(folders)
-    .files.filter((file) => !own.has(sessionId(file)))
-    .filter((file) =>
-      unlessFault(() => [...inheritedBy(home, file, entries, reader)].some((id) => ids.has(id))),
-    )
-    .map(sessionId);
+  const isHeir = (file: string): boolean =>
+    [...inheritedBy(home, file, entries, reader)].some((id) => ids.has(id));
+  const others = listSessions(folders).files.filter((file) => !own.has(sessionId(file)));
+  return others.filter((file) => unlessFault(() => isHeir(file))).map(sessionId);
 }

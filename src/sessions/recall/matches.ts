@@ -2,6 +2,7 @@
 // small: each hit is clipped around its match and shown once, and the whole is bounded.
 import { unlessFault } from "../../base/errors.ts";
 import { eachString } from "../../base/json.ts";
+import { getOrInsert, sumBy } from "../../base/lists.ts";
 import { grouped, plural } from "../../base/text.ts";
 import { modelTable } from "../../core/billing/models.ts";
 import { clippedMatches, parsePattern } from "../../core/cut/excerpt.ts";
@@ -92,10 +93,8 @@ export function searchCut(home: string, session: SessionRef, grep: string): Matc
     ),
   );
   const windows = new Map<string, string>();
-  const isInWindow = ({ file }: CutPiece, text: string): boolean => {
-    if (!windows.has(file)) windows.set(file, windowText(file));
-    return windows.get(file)!.includes(text.replace(/^…|…$/g, "").trim());
-  };
+  const isInWindow = ({ file }: CutPiece, text: string): boolean =>
+    getOrInsert(windows, file, () => windowText(file)).includes(text.replace(/^…|…$/g, "").trim());
   const isFirst = firstCopies();
   return pieces.flatMap((piece, i) => {
     const hits = found[i]!.filter(
@@ -111,7 +110,7 @@ const headingOf = ({ id, what }: Matches): string => `[lagan:${id}] ${what}`;
 /** Each piece gives one hit in its turn, so that a noisy one cannot crowd out the others. */
 export function matchesText(all: readonly Matches[]): string {
   const shown = all.map((): string[] => []);
-  const total = all.reduce((sum, { hits }) => sum + hits.length, 0);
+  const total = sumBy(all, ({ hits }) => hits.length);
   let left = total;
   let room = ANSWER_CHARS;
   for (let round = 0; left > 0 && room > 0; round++) {

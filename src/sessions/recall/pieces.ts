@@ -4,6 +4,7 @@
 // version 0.1.0 stored, a line of a listing or the pointer in the transcript.
 import { unlessFault } from "../../base/errors.ts";
 import { isObject, parseJson } from "../../base/json.ts";
+import { addIfNew, maxBy } from "../../base/lists.ts";
 import { Terms } from "../../base/terms.ts";
 import { headline, plural } from "../../base/text.ts";
 import type { CallRecord } from "../../core/cut/call-record.ts";
@@ -23,6 +24,7 @@ import { passagesOf } from "../search/sources.ts";
 import {
   fieldsOf,
   fieldsText,
+  findStored,
   followed,
   isEscapedJson,
   partsOf,
@@ -151,8 +153,9 @@ function pointerLabels(
 }
 
 /**
- * A later cut can take an earlier call, so the ledger's order is not quite the conversation's: turns put that right.
- * They count from 1 again after a summary, which shows as a cut that ends at an earlier turn than the one before it.
+ * Puts the pieces of several cuts in the conversation's order, each once. A later cut can take an earlier call, so the
+ * pieces are sorted by their call's turn. Turns count from 1 again after a summary, which begins a new "era". That shows
+ * as a ledger entry for the summary, or as a cut that ends at an earlier turn than the cut before it.
  */
 function inOrder(cuts: readonly (readonly CutPiece[])[]): CutPiece[] {
   const places = new Map<string, { piece: CutPiece; era: number; turn: number }>();
@@ -165,7 +168,7 @@ function inOrder(cuts: readonly (readonly CutPiece[])[]): CutPiece[] {
       if (piece.call) known.piece = { ...piece, entry: known.piece.entry };
       return false;
     });
-    const endTurn = fresh.reduce((last, { call }) => Math.max(last, call?.turn ?? 0), 0);
+    const endTurn = maxBy(fresh, ({ call }) => call?.turn ?? 0);
     if (endTurn > 0 && endTurn < lastTurn) era++;
     lastTurn = endTurn || lastTurn;
     for (const piece of fresh) {
@@ -191,7 +194,8 @@ export function piecesCutFrom(home: string, session: SessionRef): CutPiece[] {
   const reader = new PackReader(home);
   const main = entries.find(
     (entry) =>
-      entry.kind !== "proxy" && sessionIdOf(entry) === session.id && !("agentId" in entry && entry.agentId),
+      sessionIdOf(entry) === session.id &&
+      (entry.kind === "fork" || (entry.kind !== "proxy" && !entry.agentId)),
   );
   const file = session.file ?? (main && fileOfCut(home, main));
   const isOwn = new Set(entries);
@@ -200,24 +204,22 @@ export function piecesCutFrom(home: string, session: SessionRef): CutPiece[] {
   for (const id of entries.flatMap(heldBy)) inherited.delete(id);
   const labels = pointerLabels(home, entries, file);
   const seen = new Set<string>();
-  const cutOf = (entry: LedgerEntry, ids: readonly string[], from = fileOfCut(home, entry)): CutPiece[] => {
-    const stored = ids.flatMap((id) => {
-      const content = seen.size < seen.add(id).size ? reader.find(id) : undefined;
-      return content ? { id, ...content } : [];
-    });
-    return labelled(reader, stored, labels).map((piece) => ({ ...piece, entry, file: from }));
+  const readCut = (entry: LedgerEntry, ids: readonly string[], from = fileOfCut(home, entry)): CutPiece[] => {
+    const fresh = ids.filter((id) => addIfNew(seen, id));
+    return labelled(reader, findStored(reader, fresh), labels).map((piece) => ({
+      ...piece,
+      entry,
+      file: from,
+    }));
   };
+  const isInherited = (id: string): boolean => inherited.has(id);
   return inOrder([
     ...(inherited.size > 0 ? others : []).map((entry) =>
-      cutOf(
-        entry,
-        heldBy(entry).filter((id) => inherited.has(id)),
-        file,
-      ),
+      readCut(entry, heldBy(entry).filter(isInherited), file),
     ),
     ...entries.flatMap((entry) => [
-      cutOf(entry, (entry.kind === "fork" && entry.inherited) || []),
-      cutOf(entry, entry.ids),
+      readCut(entry, (entry.kind === "fork" && entry.inherited) || []),
+      readCut(entry, entry.ids),
     ]),
   ]);
 }
@@ -229,7 +231,8 @@ export const idToShow = ({ id, role, call }: Piece): string => (role === "input"
 export function plainText(reader: PackReader, { kind, role, bytes }: Piece): string {
   if (kind === "binary") return "";
   if (role === "input" || isEscapedJson({ kind, bytes })) return fieldsText(fieldsOf(reader, bytes));
-  // A result that a summary replaced is stored with the log that it carried. That is emptied, and keeps its line count.
+  // A result that a summary replaced is stored with the log that it carried. That log is searched as a piece of its
+  // own, so here its lines are blanked, which keeps the others' numbers.
   return replaceLogs(bytes.toString(), (log, id) => (reader.find(id) ? log.replace(/[^\n]+/g, "") : log));
 }
 

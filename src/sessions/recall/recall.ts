@@ -9,8 +9,9 @@ import {
   parseLineRange,
   parsePattern,
 } from "../../core/cut/excerpt.ts";
-import { ID_CHARS, parsePointerIds } from "../../core/cut/pointer.ts";
+import { parsePointerIds } from "../../core/cut/pointer.ts";
 import { heldBy, readLedger } from "../../store/content/ledger.ts";
+import { idOfDigest } from "../../store/content/pack-index.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import { digestOf, type Content } from "../../system/content.ts";
 import { withinTime } from "../../system/time-limit.ts";
@@ -34,7 +35,7 @@ export interface Recalled extends Stored {
 
 /** Whether some cut took this content out of a conversation, as opposed to writing it as a record. */
 function isPartOfCall(home: string, reader: PackReader, { bytes }: Content): boolean {
-  const id = digestOf(bytes).slice(0, ID_CHARS);
+  const id = idOfDigest(digestOf(bytes));
   const holders = readLedger(home).entries.filter((entry) => heldBy(entry).includes(id));
   return [...new Set(holders.flatMap(heldBy))].some((other) => {
     const content = reader.find(other);
@@ -80,6 +81,7 @@ export function partOf(whole: Recalled, filter: RecallFilter): Recalled {
   return { id, kind, bytes: Buffer.from(excerpt(bytes.toString("latin1"), { lines, matches }), "latin1") };
 }
 
+/** Runs `work`, and gives up if a pattern of the user's or the model's makes it take too long. */
 export const limited = <T>({ grep }: RecallFilter, work: () => T): T =>
   grep === undefined ? work() : withinTime(MATCHING_MS, TOO_SLOW, work);
 
@@ -115,13 +117,10 @@ export function pageOf(
   start = 0,
   pageChars = PAGE_CHARS,
 ): string {
-  if (whole.length <= start)
-    return start > 0
-      ? "There is nothing past that offset."
-      : (grep ?? lines)
-        ? "No line matches."
-        : "It was empty.";
+  if (start > 0 && whole.length <= start) return "There is nothing past that offset.";
+  if (whole.length <= start) return (grep ?? lines) ? "No line matches." : "It was empty.";
   if (whole.length - start <= pageChars) return whole.slice(start);
+  // A page ends at the end of a line if one is near, and never inside a character.
   const page = whole
     .slice(start, start + pageChars)
     .replace(/\n[^\n]{0,2000}$/, "\n")

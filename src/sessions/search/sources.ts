@@ -3,20 +3,22 @@ import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { eachString } from "../../base/json.ts";
 import type { Sieve } from "../../base/terms.ts";
-import { clientOf } from "../../clients/registry.ts";
 import type { PassageKind, PassageRequest, PassagesRead } from "../../clients/passages.ts";
+import { clientOf, nameOfCopy } from "../../clients/registry.ts";
 import { modelTable } from "../../core/billing/models.ts";
 import type { BlockKind } from "../../core/conversation/conversation.ts";
 import { readWhole, withFile } from "../../system/files.ts";
 import { fileMatches } from "../../system/sieve.ts";
 import {
-  type ClientChoice,
   isObserved,
+  isPlainFile,
   listBilledFiles,
   roleOf,
   sessionId,
   stateOf,
   withoutLeftovers,
+  withoutSecondViews,
+  type ClientChoice,
 } from "../find.ts";
 import { notBefore } from "./times.ts";
 
@@ -56,23 +58,22 @@ function windowPassages(file: string, { visit }: PassageRequest): PassagesRead {
   for (const block of window.conversation.blocks) {
     const kind = KINDS[block.kind];
     if (!kind || block.form !== "text") continue;
-    const texts = [] as string[];
+    const texts: string[] = [];
+    eachString(window.read(block), [], (each) => texts.push(each));
+    const text = texts.join("\n");
     const at = window.conversation.calls[block.step]?.at || 0;
-    eachString(window.read(block), [], (text) => texts.push(text));
-    if (kind === "prompt") prompts.push({ at, text: texts.join("\n") });
-    visit({
-      kind,
-      text: texts.join("\n"),
-      at,
-      prompt: prompts.length,
-      call: kind === "input" ? block.call : undefined,
-    });
+    if (kind === "prompt") prompts.push({ at, text });
+    visit({ kind, text, at, prompt: prompts.length, call: kind === "input" ? block.call : undefined });
   }
   return { ...window.facts, activeAt: window.summary.activeAt ?? 0, prompts };
 }
 
 export const passagesOf = (file: string, request: PassageRequest): PassagesRead =>
   (clientOf(file).reading.passages ?? windowPassages)(file, request);
+
+/** A name by which `passagesOf` can tell the client of a snapshot's file. Subagents' files keep their own. */
+export const nameStoredFile = (file: { path: string }, session: string, bytes: Buffer): string =>
+  file.path.includes("/") ? path.basename(file.path) : nameOfCopy(session, bytes);
 
 export const NO_PASSAGES: PassageRequest = { wants: () => false, visit: () => undefined };
 
@@ -89,9 +90,8 @@ function titleHolds(file: string, sieves: readonly Sieve[]): boolean {
 }
 
 function endsBefore(file: string, time: number): boolean {
-  const { files } = clientOf(file);
-  if (files.timeKey === undefined || files.isPlain?.(file) === false) return false;
-  return !holdsAll(file, [notBefore(files.timeKey, time)]);
+  const { timeKey } = clientOf(file).files;
+  return timeKey !== undefined && isPlainFile(file) && !holdsAll(file, [notBefore(timeKey, time)]);
 }
 
 function savedOutput(output: string, file: string): Source {
@@ -113,11 +113,8 @@ export function fileSources(
   client: ClientChoice,
 ): { sources: Source[]; faults: string[]; warnings: string[] } {
   const { files, faults, warnings } = listBilledFiles(folders, client);
-  const own = new Set(files.filter((file) => !isObserved(file)).map(sessionId));
-  const wanted = files.filter(
-    (file) =>
-      clientOf(file).files.roleOf(path.basename(file)) !== "log" &&
-      !(isObserved(file) && own.has(sessionId(file))),
+  const wanted = withoutSecondViews(files).filter(
+    (file) => clientOf(file).files.roleOf(path.basename(file)) !== "log",
   );
   const current = new Set(withoutLeftovers(wanted));
   const sources = wanted.flatMap((file): Source[] => [
@@ -133,7 +130,7 @@ export function fileSources(
       isObserved: isObserved(file),
       mayHold: (sieves) =>
         !clientOf(file).reading.passages ||
-        clientOf(file).files.isPlain?.(file) === false ||
+        !isPlainFile(file) ||
         holdsAll(file, sieves) ||
         titleHolds(file, sieves),
       endsBefore: (time) => endsBefore(file, time),

@@ -2,21 +2,22 @@
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { parseJson } from "../../base/json.ts";
+import { addIfNew, getOrInsert } from "../../base/lists.ts";
 import { once } from "../../base/remember.ts";
 import type { Sieve } from "../../base/terms.ts";
-import { nameOfCopy } from "../../clients/registry.ts";
 import { passagesIn, type Passage, type PassagesRead } from "../../clients/passages.ts";
 import { saidIn } from "../../core/cut/log-text.ts";
-import { ID_CHARS } from "../../core/cut/pointer.ts";
 import { readRecords } from "../../store/billing/call-records.ts";
 import { heldBy, readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
+import { idOfDigest } from "../../store/content/pack-index.ts";
 import { listPieces, PackReader } from "../../store/content/packs.ts";
 import { bytesOf, listSnapshots, type Snapshot, type StoredFile } from "../../store/content/snapshots.ts";
 import { OVERLAP_BYTES } from "../../system/sieve.ts";
 import { isThere } from "../find.ts";
 import { fileOfCut } from "../open.ts";
+import { findStored } from "../recall/call-text.ts";
 import { idToShow, labelled, type Piece } from "../recall/pieces.ts";
-import { holdsAll, NO_PASSAGES, passagesOf, type Source } from "./sources.ts";
+import { holdsAll, nameStoredFile, NO_PASSAGES, passagesOf, type Source } from "./sources.ts";
 
 function fileHolds(file: StoredFile, packs: PackReader, { pattern }: Sieve): boolean {
   let tail = "";
@@ -28,10 +29,8 @@ function fileHolds(file: StoredFile, packs: PackReader, { pattern }: Sieve): boo
   return false;
 }
 
-function snapshotSources(
-  { name, files, sessionId: id, title, project, createdAt }: Snapshot,
-  packs: PackReader,
-): Source[] {
+function snapshotSources(snapshot: Snapshot, packs: PackReader): Source[] {
+  const { name, files, sessionId: id, title, project, createdAt } = snapshot;
   return files
     .filter((file) => /\.(?:jsonl|txt)$/i.test(file.path))
     .map((file) => ({
@@ -40,15 +39,10 @@ function snapshotSources(
       mayHold: (sieves) => sieves.every((sieve) => fileHolds(file, packs, sieve)),
       read(request) {
         const bytes = Buffer.concat([...bytesOf(file, packs)]);
-        const about = { id, title, project, forkOf: null, activeAt: Date.parse(createdAt), prompts: [] };
         if (/\.txt$/i.test(file.path))
           request.visit({ kind: "result", text: bytes.toString(), at: 0, prompt: 0 });
-        else
-          passagesOf(file.path.includes("/") ? path.basename(file.path) : nameOfCopy(id, bytes), {
-            ...request,
-            bytes,
-          });
-        return about;
+        else passagesOf(nameStoredFile(file, id, bytes), { ...request, bytes });
+        return { id, title, project, forkOf: null, activeAt: Date.parse(createdAt), prompts: [] };
       },
     }));
 }
@@ -68,15 +62,8 @@ export function sessionsOfCuts(home: string): (entry: LedgerEntry) => PassagesRe
       billed().get(forkOf ?? "");
     // Many folders share one name in a client's store, so that name only labels the cut, and is no folder's path.
     const filedUnder = path.basename(path.dirname(file));
-    const recorded = entry.kind === "proxy" ? undefined : entry.project;
-    return {
-      id,
-      title: known?.title ?? "",
-      project: recorded || known?.project || filedUnder,
-      forkOf,
-      activeAt: Date.parse(entry.at),
-      prompts: [],
-    };
+    const project = entry.project || known?.project || filedUnder;
+    return { id, title: known?.title ?? "", project, forkOf, activeAt: Date.parse(entry.at), prompts: [] };
   };
 }
 
@@ -94,33 +81,28 @@ function cutSources(home: string, packs: PackReader, faults: string[]): Source[]
   if (entries.length === 0) return [];
   const { pieces, faults: damage } = listPieces(home);
   faults.push(...damage);
-  const packOf = new Map(pieces.map(({ digest, pack }) => [digest.slice(0, ID_CHARS), pack]));
+  const packOf = new Map(pieces.map(({ digest, pack }) => [idOfDigest(digest), pack]));
   const claimed = new Set<string>();
   const sifted = new Map<string, boolean>();
-  const sessionOf = sessionsOfCuts(home);
+  const holds = (pack: string, sieves: readonly Sieve[]): boolean =>
+    getOrInsert(sifted, pack, () => holdsAll(pack, sieves));
+  const describe = sessionsOfCuts(home);
   return entries.map((entry) => {
     // A piece is searched once for each project that holds it.
-    const project = entry.kind === "proxy" ? "" : (entry.project ?? "");
-    const ids = heldBy(entry).filter((id) => packOf.has(id) && claimed.size < claimed.add(id + project).size);
-    const holds = (pack: string, sieves: readonly Sieve[]): boolean =>
-      sifted.get(pack) ?? sifted.set(pack, holdsAll(pack, sieves)).get(pack)!;
+    const ids = heldBy(entry).filter((id) => packOf.has(id) && addIfNew(claimed, id + (entry.project ?? "")));
     return {
       where: "cut",
       name: sessionIdOf(entry),
       mayHold: (sieves) => ids.some((id) => holds(packOf.get(id)!, sieves)),
       read({ wants, visit }) {
-        const stored = ids.flatMap((id) => {
-          const content = packs.find(id);
-          return content ? { id, ...content } : [];
-        });
-        for (const piece of labelled(packs, stored)) {
+        for (const piece of labelled(packs, findStored(packs, ids))) {
           if (piece.kind !== "text" || !wants(piece.bytes.toString("latin1"))) continue;
           // While the session's file is there, it has all that a log quotes the model as saying.
           if (piece.role === "log" && isThere(fileOfCut(home, entry))) continue;
           visit({ ...passageOf(piece), at: 0, prompt: 0, cutId: idToShow(piece) });
         }
         // A fork's content was its source's work.
-        const about = sessionOf(entry);
+        const about = describe(entry);
         return { ...about, id: about.forkOf ?? about.id };
       },
     };
@@ -130,11 +112,6 @@ function cutSources(home: string, packs: PackReader, faults: string[]): Source[]
 export function storedSources(home: string): { sources: Source[]; faults: string[] } {
   const { snapshots, faults } = listSnapshots(home);
   const packs = new PackReader(home);
-  return {
-    sources: [
-      ...snapshots.flatMap((snapshot) => snapshotSources(snapshot, packs)),
-      ...cutSources(home, packs, faults),
-    ],
-    faults,
-  };
+  const sources = snapshots.flatMap((snapshot) => snapshotSources(snapshot, packs));
+  return { sources: [...sources, ...cutSources(home, packs, faults)], faults };
 }

@@ -1,20 +1,31 @@
-// lagan's own record of billed calls, which outlives the transcripts. Each run that finds new
-// calls adds one segment. Segments never change and may overlap, so runs need no lock.
+// lagan's own record of billed calls, which outlives the transcripts. Prices are not stored, so a corrected price
+// applies to the past.
+//
+// One scan of one transcript gives a "batch": the charges that it found, and their "origin", which names the file and
+// the bytes that were read. Each run that finds new calls writes its batches as one "segment", `calls/HASH.calls`.
+// Segments never change and may overlap, so runs need no lock: `readRecords` loads them all, and `joinByTranscript`
+// folds each transcript's batches into one. For example, a transcript that was scanned at 4,000 bytes and again at
+// 9,000 has the batches 0-4000 and 4000-9000, of one "generation". If the file is then rewritten, it is scanned from
+// its start as a new generation, whose figures overrule the old ones call by call.
+//
+// A segment is a sealed, packed file (see formats/). Its JSON lists each batch's `Origin`, with the table's `texts`
+// and its number of `rows`. The rows of all the batches follow in that order, as charge-table.ts lays them out.
 import fs from "node:fs";
 import path from "node:path";
+import { LaganError, recovering } from "../../base/errors.ts";
+import { groupBy } from "../../base/lists.ts";
 import type { Charge } from "../../core/billing/charge.ts";
-import { LaganError } from "../../base/errors.ts";
-import { chargeAt, ROW_WORDS, rowCount, tabulate, type ChargeTable } from "./charge-table.ts";
-import { attempt, errorCode, listFolder } from "../../system/files.ts";
-import { readSealed, sealedHeader } from "../formats/sealed.ts";
-import { callsFolder } from "../home.ts";
-import { writeWhole } from "../../system/drafts.ts";
 import { digestOf } from "../../system/content.ts";
+import { writeWhole } from "../../system/drafts.ts";
+import { attempt, errorCode, listFiles } from "../../system/files.ts";
 import { defineFormat } from "../formats/format.ts";
-import { pack, unpack } from "../formats/packed.ts";
+import { pack, readPacked } from "../formats/packed.ts";
+import { sealedHeader } from "../formats/sealed.ts";
+import { callsFolder } from "../home.ts";
+import { chargeAt, ROW_WORDS, rowCount, tabulate, type ChargeTable } from "./charge-table.ts";
 
 /** Version 2 added a last word to each row: the cost that the client recorded. */
-function withRecordedCost(body: Buffer): Buffer {
+function addRecordedCost(body: Buffer): Buffer {
   const oldRowBytes = 17 * 4;
   const newRowBytes = 18 * 4;
   const rowsAt = 4 + body.readUInt32LE(0);
@@ -29,7 +40,7 @@ function withRecordedCost(body: Buffer): Buffer {
 }
 
 /** An upgrade step converts a segment's body. */
-const CALLS = defineFormat<Buffer>({ name: "lagan-calls", version: 2, upgrades: { 1: withRecordedCost } });
+const CALLS = defineFormat<Buffer>({ name: "lagan-calls", version: 2, upgrades: { 1: addRecordedCost } });
 
 /** A transcript, as far as costs need to know it. */
 export interface Origin {
@@ -39,20 +50,19 @@ export interface Origin {
   readonly main: boolean;
   readonly project: string;
   readonly title: string;
-  /** The file's change time when it was last read from its start. A later reading overrules an earlier. */
+  /** The file's change time when it was last scanned from its start. */
   readonly generation: number;
-  /** The bytes that this reading covered. */
+  /** The bytes that this scan covered. */
   readonly readFrom: number;
   readonly readTo: number;
-  /** The keys of ids that turned out to be reused. What earlier readings have under them is now under others. */
+  /** Keys whose id turned out to be shared by several calls. This batch has those calls under new keys, so the old ones go. */
   readonly replaces?: readonly number[] | undefined;
 }
 
-/** Raised whenever a scan changes its meaning, so that a new reading of an unchanged file overrules the old. */
+/** Raised whenever a scan changes its meaning, so that a new scan of an unchanged file has a later generation. */
 const SCAN_REVISION = 4;
 export const generationOf = (changedAt: number): number => changedAt + SCAN_REVISION / 1000;
 
-/** The charges that one reading of one transcript found. */
 export interface Batch {
   readonly origin: Origin;
   readonly table: ChargeTable;
@@ -61,6 +71,7 @@ export interface Batch {
 export interface Records {
   /** In the order in which they were read from the transcripts. */
   readonly batches: readonly Batch[];
+  /** The files that those came from, and the ones that failed their checksum. */
   readonly segments: readonly string[];
   readonly damaged: readonly string[];
   /** Damaged segments that an earlier run put aside. */
@@ -69,8 +80,9 @@ export interface Records {
   readonly faults: readonly string[];
 }
 
-type Listed = Origin & { readonly texts: string[]; readonly rows: number };
+type ListedBatch = Origin & { readonly texts: string[]; readonly rows: number };
 
+/** Returns the segment's path. */
 export function writeSegment(home: string, batches: readonly Batch[]): string {
   const body = pack(
     batches.map(({ origin, table }) => ({ ...origin, texts: table.texts, rows: rowCount(table) })),
@@ -82,52 +94,48 @@ export function writeSegment(home: string, batches: readonly Batch[]): string {
   return file;
 }
 
-function batchesIn(body: Buffer): Batch[] {
-  const { json, columns } = unpack(body);
+/** Undefined if the segment is damaged. */
+function readSegment(file: string): Batch[] | undefined {
+  const [listed, columns] = readPacked<ListedBatch[]>(file, CALLS) ?? [];
+  if (!listed || !columns) return undefined;
   let at = columns.byteOffset;
-  // The checksum has shown that lagan wrote this.
-  const listed = JSON.parse(json) as Listed[];
   return listed.map(({ texts, rows, ...origin }) => {
-    const words = new Uint32Array(body.buffer, at, rows * ROW_WORDS);
+    const words = new Uint32Array(columns.buffer, at, rows * ROW_WORDS);
     at += words.byteLength;
     return { origin, table: { texts, words } };
   });
 }
 
-const byReading = ({ origin: a }: Batch, { origin: b }: Batch): number =>
+const byScanOrder = ({ origin: a }: Batch, { origin: b }: Batch): number =>
   a.generation - b.generation || a.readTo - b.readTo;
 
+/** A segment that cannot be read does not hide the others. One from a newer lagan is thrown. */
 export function readRecords(home: string, tries = 5): Records {
-  const folder = callsFolder(home);
   const faults: LaganError[] = [];
-  const orFault = <T>(read: () => T[]): T[] => {
-    try {
-      return read();
-    } catch (error) {
-      // Without a cause it is no failure to read, but a segment from a newer lagan.
-      if (!(error instanceof LaganError) || !error.cause) throw error;
-      faults.push(error);
-      return [];
-    }
+  const noteFault = (error: LaganError): [] => {
+    // Only a failure of the file system has a cause.
+    if (!error.cause) throw error;
+    faults.push(error);
+    return [];
   };
-  const files = orFault(() => listFolder(folder).map(({ name }) => path.join(folder, name)));
+  const files = recovering(() => listFiles(callsFolder(home)), noteFault);
   const read = files
     .filter((file) => file.endsWith(".calls"))
-    .flatMap((file) => orFault(() => [{ file, body: readSealed(file, CALLS, (body) => body) }]));
+    .flatMap((file) => recovering(() => ({ file, batches: readSegment(file) }), noteFault));
   // Another run merged the segments between the listing and the read.
   if (tries > 1 && faults.some(({ cause }) => errorCode(cause) === "ENOENT"))
     return readRecords(home, tries - 1);
   return {
-    batches: read.flatMap(({ body }) => (body ? batchesIn(body) : [])).toSorted(byReading),
-    segments: read.flatMap(({ file, body }) => (body ? file : [])),
-    damaged: read.flatMap(({ file, body }) => (body ? [] : file)),
+    batches: read.flatMap(({ batches }) => batches ?? []).toSorted(byScanOrder),
+    segments: read.flatMap(({ file, batches }) => (batches ? file : [])),
+    damaged: read.flatMap(({ file, batches }) => (batches ? [] : file)),
     setAside: files.filter((file) => file.endsWith(".damaged")),
     faults: faults.map(({ message }) => message),
   };
 }
 
-/** Two readings can each see some rows of one response. */
-function completed(earlier: Charge, later: Charge): Charge {
+/** A transcript writes one response as several lines, so two scans can each see part of it. This joins the two. */
+function completeCharge(earlier: Charge, later: Charge): Charge {
   return {
     ...(later.usage.output >= earlier.usage.output ? later : earlier),
     at: earlier.at,
@@ -136,31 +144,32 @@ function completed(earlier: Charge, later: Charge): Charge {
   };
 }
 
-function joined(readings: readonly Batch[]): Batch {
+/** `scans` are one transcript's batches, oldest first. */
+function joinBatches(scans: readonly Batch[]): Batch {
   const kept = new Map<number, { generation: number; charge: Charge }>();
-  for (const { origin, table } of readings) {
+  for (const { origin, table } of scans) {
     const { generation } = origin;
     for (const key of origin.replaces ?? []) kept.delete(key);
     for (let row = 0; row < rowCount(table); row++) {
       const charge = chargeAt(table, row);
       const earlier = kept.get(charge.key);
       const continues = earlier?.generation === generation;
-      kept.set(charge.key, { generation, charge: continues ? completed(earlier.charge, charge) : charge });
+      kept.set(charge.key, {
+        generation,
+        charge: continues ? completeCharge(earlier.charge, charge) : charge,
+      });
     }
   }
   return {
-    origin: { ...readings.at(-1)!.origin, readFrom: 0 },
+    origin: { ...scans.at(-1)!.origin, readFrom: 0 },
     table: tabulate([...kept.values()].map(({ charge }) => charge)),
   };
 }
 
 /** One batch for each transcript. A call that a rewritten transcript no longer shows was still billed, and stays. */
 export function joinByTranscript(batches: readonly Batch[]): Batch[] {
-  const groups = new Map<string, Batch[]>();
-  for (const batch of batches)
-    if (!groups.get(batch.origin.path)?.push(batch)) groups.set(batch.origin.path, [batch]);
-  return [...groups.values()].map((group) =>
-    group.length === 1 ? group[0]! : joined(group.toSorted(byReading)),
+  return Array.from(groupBy(batches, ({ origin }) => origin.path).values(), (scans) =>
+    scans.length === 1 ? scans[0]! : joinBatches(scans.toSorted(byScanOrder)),
   );
 }
 

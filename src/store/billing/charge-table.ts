@@ -1,18 +1,52 @@
-// Charges as rows of numbers, which pass between threads and load from the disk without parsing.
+// Charges as rows of numbers, which pass between threads and load from the disk without parsing. A charge is one
+// model's usage within one billed request. The records of billed calls and the shared folder both store this form, so
+// the layout here is a stored format.
+//
+// A table is one Uint32Array with a row of 18 little-endian words for each charge, and a list of texts. The constants
+// below give each word's offset within its row: row 3's output tokens are `words[3 * ROW_WORDS + OUTPUT]`. A text,
+// such as a model's id, is stored once in `texts`, and rows hold its position there. A number that needs more than 32
+// bits takes two words, the high one first. Any other is rounded down, and capped at what a word holds.
+//
+// Reports visit a million rows, so most functions here read a few words in place. Only `chargeAt` builds an object.
 import type { Charge } from "../../core/billing/charge.ts";
 import { MISS_CAUSES, type MissCause } from "../../core/billing/misses.ts";
 import type { Terms } from "../../core/billing/usage.ts";
 import { EFFORTS } from "../../core/cut/effort.ts";
 
 export interface ChargeTable {
-  /** The texts that rows refer to by position. */
   readonly texts: readonly string[];
-  /** `ROW_WORDS` numbers for each charge; docs/storage.md lists them. */
   readonly words: Uint32Array;
 }
 
 export const ROW_WORDS = 18;
+/** Two words: a 53-bit hash of the message's id, plus the pass's number. Every copy of a charge has the same key. */
+const KEY = 0;
+/** Two words: the time, in epoch milliseconds. */
+const TIME = 2;
+/** Positions in `texts`. */
+const MODEL = 4;
+const AGENT = 5;
+const FLAGS = 6;
+/** Counts of tokens, and then of web searches. */
+const INPUT = 7;
+const OUTPUT = 8;
+const WRITE_5M = 9;
+const WRITE_1H = 10;
+const READ = 11;
+const WEB_SEARCHES = 12;
+/** A miss of the cache: the tokens written again (0 if there was none), the pause before it, and two texts. */
+const MISS_TOKENS = 13;
+const MISS_GAP_SECONDS = 14;
+const MISS_CAUSE = 15;
+const MISS_DETAIL = 16;
+/** The cost that pi or opencode itself recorded, or 0. Its unit is so small that the word holds up to $429. */
+const RECORDED_COST = 17;
+const UNITS_PER_USD = 1e7;
+
+/** How many values one word has. */
 const WORD = 2 ** 32;
+
+/** The bits of `FLAGS`. `Charge` and `Terms` say what each means, and `recorded` is set if there is a recorded cost. */
 const FLAG = {
   fast: 1,
   regional: 2,
@@ -24,19 +58,16 @@ const FLAG = {
   recorded: 128,
   headless: 2048,
 };
-/** Three bits of the flags hold the effort: its place in `EFFORTS`, from 1, or 0 if it is not known. */
+/** Bits 12 to 14 of `FLAGS` hold the effort: its place in `EFFORTS`, counted from 1, or 0 if it is not known. */
 const EFFORT_SHIFT = 12;
-/** A recorded cost is kept in these units, so that one word holds up to $429. */
-const UNITS_PER_USD = 1e7;
+const THREE_BITS = 7;
 
-const TERMS = Array.from({ length: 8 }, (_, flags): Terms => ({
+/** The terms for each value of the three lowest flags, so that charges share these objects. */
+const TERMS = Array.from({ length: THREE_BITS + 1 }, (_, flags): Terms => ({
   fast: (flags & FLAG.fast) !== 0,
   regional: (flags & FLAG.regional) !== 0,
   batch: (flags & FLAG.batch) !== 0,
 }));
-
-const termsOf = (flags: number): Terms =>
-  flags & FLAG.ultrafast ? { ...TERMS[flags & 7]!, ultrafast: true } : TERMS[flags & 7]!;
 
 export function tabulate(charges: readonly Charge[]): ChargeTable {
   const positions = new Map<string, number>();
@@ -57,6 +88,7 @@ export function tabulate(charges: readonly Charge[]): ChargeTable {
       (charge.request ? FLAG.request : 0) |
       (charge.partialOutput ? FLAG.partialOutput : 0) |
       (charge.secondHand ? FLAG.secondHand : 0);
+    // In the order of the offsets.
     // prettier-ignore
     const row = [
       key / WORD, key % WORD, at / WORD, at % WORD, text(charge.model), text(charge.agent), flags,
@@ -69,107 +101,146 @@ export function tabulate(charges: readonly Charge[]): ChargeTable {
   return { texts: [...positions.keys()], words };
 }
 
+type RowFigure = (table: ChargeTable, row: number) => number;
+
+const readWord = ({ words }: ChargeTable, row: number, offset: number): number =>
+  words[row * ROW_WORDS + offset]!;
+const readText = (table: ChargeTable, row: number, offset: number): string =>
+  table.texts[readWord(table, row, offset)] ?? "";
+const hasFlag = (table: ChargeTable, row: number, flag: number): boolean =>
+  (readWord(table, row, FLAGS) & flag) !== 0;
+
 export const rowCount = ({ words }: ChargeTable): number => words.length / ROW_WORDS;
-export const keyAt = ({ words }: ChargeTable, row: number): number =>
-  words[row * ROW_WORDS]! * WORD + words[row * ROW_WORDS + 1]!;
-/** Part of the key, small enough to need no floating point. */
-export const hashAt = ({ words }: ChargeTable, row: number): number =>
-  words[row * ROW_WORDS + 1]! & 0x3fffffff;
-export const timeAt = ({ words }: ChargeTable, row: number): number =>
-  words[row * ROW_WORDS + 2]! * WORD + words[row * ROW_WORDS + 3]!;
-export const outputAt = ({ words }: ChargeTable, row: number): number => words[row * ROW_WORDS + 8]!;
-export const promptAt = ({ words }: ChargeTable, row: number): number => {
+export const keyAt: RowFigure = (table, row) =>
+  readWord(table, row, KEY) * WORD + readWord(table, row, KEY + 1);
+/** The key's lowest 30 bits, which V8 handles as a small integer and not as a float. */
+export const hashAt: RowFigure = (table, row) => readWord(table, row, KEY + 1) & 0x3fffffff;
+export const timeAt: RowFigure = (table, row) =>
+  readWord(table, row, TIME) * WORD + readWord(table, row, TIME + 1);
+export const outputAt: RowFigure = (table, row) => readWord(table, row, OUTPUT);
+/** The size of the prompt: all its tokens, cached or not. */
+export const promptAt: RowFigure = ({ words }, row) => {
   const at = row * ROW_WORDS;
-  return words[at + 7]! + words[at + 9]! + words[at + 10]! + words[at + 11]!;
+  return words[at + INPUT]! + words[at + WRITE_5M]! + words[at + WRITE_1H]! + words[at + READ]!;
 };
-export const agentAt = ({ words, texts }: ChargeTable, row: number): string =>
-  texts[words[row * ROW_WORDS + 5]!] ?? "";
-export const partialAt = ({ words }: ChargeTable, row: number): boolean =>
-  (words[row * ROW_WORDS + 6]! & FLAG.partialOutput) !== 0;
-export const secondHandAt = ({ words }: ChargeTable, row: number): boolean =>
-  (words[row * ROW_WORDS + 6]! & FLAG.secondHand) !== 0;
+
+/** What `read` gives for each row, as in `listColumn(table, keyAt)`. */
+export const listColumn = <T>(table: ChargeTable, read: (table: ChargeTable, row: number) => T): T[] =>
+  Array.from({ length: rowCount(table) }, (_, row) => read(table, row));
 
 const isCause = (text: string): text is MissCause => Object.hasOwn(MISS_CAUSES, text);
+
+function readMiss(table: ChargeTable, row: number): Charge["miss"] {
+  const cause = readText(table, row, MISS_CAUSE);
+  return {
+    cause: isCause(cause) ? cause : "unknown",
+    tokens: readWord(table, row, MISS_TOKENS),
+    gapMs: readWord(table, row, MISS_GAP_SECONDS) * 1000,
+    detail: readText(table, row, MISS_DETAIL),
+  };
+}
 
 export function chargeAt(table: ChargeTable, row: number): Charge {
   const { texts, words } = table;
   const at = row * ROW_WORDS;
-  const flags = words[at + 6]!;
-  const effort = (flags >> EFFORT_SHIFT) & 7;
-  const missed = words[at + 13]!;
-  const cause = texts[words[at + 15]!] ?? "";
+  const flags = words[at + FLAGS]!;
+  const effort = (flags >> EFFORT_SHIFT) & THREE_BITS;
+  const terms = TERMS[flags & THREE_BITS]!;
   return {
     key: keyAt(table, row),
     at: timeAt(table, row),
-    model: texts[words[at + 4]!] ?? "",
-    agent: texts[words[at + 5]!] ?? "",
+    model: texts[words[at + MODEL]!] ?? "",
+    agent: texts[words[at + AGENT]!] ?? "",
     usage: {
-      input: words[at + 7]!,
-      output: words[at + 8]!,
-      write5m: words[at + 9]!,
-      write1h: words[at + 10]!,
-      read: words[at + 11]!,
+      input: words[at + INPUT]!,
+      output: words[at + OUTPUT]!,
+      write5m: words[at + WRITE_5M]!,
+      write1h: words[at + WRITE_1H]!,
+      read: words[at + READ]!,
     },
-    terms: termsOf(flags),
-    recordedUsd: words[at + 17]! / UNITS_PER_USD || undefined,
-    webSearches: words[at + 12]!,
+    terms: flags & FLAG.ultrafast ? { ...terms, ultrafast: true } : terms,
+    recordedUsd: words[at + RECORDED_COST]! / UNITS_PER_USD || undefined,
+    webSearches: words[at + WEB_SEARCHES]!,
     request: (flags & FLAG.request) !== 0,
     partialOutput: (flags & FLAG.partialOutput) !== 0,
     secondHand: (flags & FLAG.secondHand) !== 0,
     effort: effort === 0 ? undefined : EFFORTS[effort - 1],
     headless: (flags & FLAG.headless) !== 0,
-    miss:
-      missed === 0
-        ? undefined
-        : {
-            cause: isCause(cause) ? cause : "unknown",
-            tokens: missed,
-            gapMs: words[at + 14]! * 1000,
-            detail: texts[words[at + 16]!] ?? "",
-          },
+    miss: words[at + MISS_TOKENS] === 0 ? undefined : readMiss(table, row),
   };
 }
 
-/** How far a run of like charges may go: times from `since` up to `until`, on one side of a prompt size. */
+/**
+ * Whether two rows are copies of one call. Equal keys are not enough, since some gateways give many replies one id:
+ * two finished replies to prompts of different sizes are two calls.
+ */
+export function isSameCall(a: ChargeTable, row: number, b: ChargeTable, other: number): boolean {
+  if (keyAt(a, row) !== keyAt(b, other)) return false;
+  if (promptAt(a, row) === promptAt(b, other)) return true;
+  return hasFlag(a, row, FLAG.partialOutput) || hasFlag(b, other, FLAG.partialOutput);
+}
+
+/**
+ * Whether the first copy of a call should count instead of the second. The one with more output wins. Of equal ones,
+ * a transcript's own beats one seen second-hand, and the main conversation's beats a side question's copy of it.
+ */
+export function outranks(a: ChargeTable, row: number, b: ChargeTable, other: number): boolean {
+  const lead = outputAt(a, row) - outputAt(b, other);
+  if (lead !== 0 || hasFlag(a, row, FLAG.secondHand)) return lead > 0;
+  if (hasFlag(b, other, FLAG.secondHand)) return true;
+  return readText(a, row, AGENT) === "main" && readText(b, other, AGENT) !== "main";
+}
+
+/** A run is neighbouring charges that have the same prices, so that their sum can be priced in one step. */
+export interface ChargeRun extends Pick<Charge, "usage" | "webSearches" | "recordedUsd"> {
+  readonly count: number;
+}
+
+/** A run's times are from `since` up to `until`, and its prompts are all above `tierTokens` or all not. */
 export interface RunLimits {
   readonly since: number;
   readonly until: number;
   readonly tierTokens: number;
 }
 
-export interface ChargeRun extends Pick<Charge, "usage" | "webSearches" | "recordedUsd"> {
-  readonly count: number;
-  /** The first row after it. */
-  readonly end: number;
-}
-
-/** Adds up the `owned` rows from `first` on, while they have its model, agent and flags. */
-export function runAt(
-  { words }: ChargeTable,
-  owned: Uint8Array,
-  first: number,
-  limits: RunLimits,
-): ChargeRun {
-  const { since, until, tierTokens } = limits;
-  const sums = new Float64Array(6);
-  const from = first * ROW_WORDS;
-  let long: boolean | undefined;
-  let recorded = 0;
-  let count = 0;
-  let end = first;
-  for (let at = from; end < owned.length; end++, at += ROW_WORDS) {
-    if (owned[end] === 0) continue;
-    const time = words[at + 2]! * WORD + words[at + 3]!;
-    const above = words[at + 7]! + words[at + 9]! + words[at + 10]! + words[at + 11]! > tierTokens;
-    const alike =
-      words[at + 4] === words[from + 4] &&
-      words[at + 5] === words[from + 5] &&
-      words[at + 6] === words[from + 6];
-    if (above !== (long ??= above) || !alike || (count > 0 && (time < since || time >= until))) break;
-    for (let i = 0; i < 6; i++) sums[i]! += words[at + 7 + i]!;
-    recorded += words[at + 17]!;
-    count++;
+/**
+ * Adds up the rows for which `counted` has a 1, and visits each run with its first charge. A run ends where the model,
+ * the agent or the flags change, or at the limits that `findLimits` gives for its first charge.
+ */
+export function eachRun(
+  table: ChargeTable,
+  counted: Uint8Array,
+  findLimits: (first: Charge) => RunLimits,
+  visit: (first: Charge, run: ChargeRun) => void,
+): void {
+  const { words } = table;
+  for (let row = counted.indexOf(1); row >= 0 && row < counted.length;) {
+    const first = chargeAt(table, row);
+    const { since, until, tierTokens } = findLimits(first);
+    const from = row * ROW_WORDS;
+    const isLong = promptAt(table, row) > tierTokens;
+    const usage = { input: 0, output: 0, write5m: 0, write1h: 0, read: 0 };
+    let webSearches = 0;
+    let recorded = 0;
+    let count = 0;
+    for (let at = from; row < counted.length; row++, at += ROW_WORDS) {
+      if (counted[row] === 0) continue;
+      const time = timeAt(table, row);
+      const isAlike =
+        words[at + MODEL] === words[from + MODEL] &&
+        words[at + AGENT] === words[from + AGENT] &&
+        words[at + FLAGS] === words[from + FLAGS];
+      const isWithin = time >= since && time < until && promptAt(table, row) > tierTokens === isLong;
+      if (count > 0 && !(isAlike && isWithin)) break;
+      usage.input += words[at + INPUT]!;
+      usage.output += words[at + OUTPUT]!;
+      usage.write5m += words[at + WRITE_5M]!;
+      usage.write1h += words[at + WRITE_1H]!;
+      usage.read += words[at + READ]!;
+      webSearches += words[at + WEB_SEARCHES]!;
+      recorded += words[at + RECORDED_COST]!;
+      count++;
+    }
+    visit(first, { usage, webSearches, recordedUsd: recorded / UNITS_PER_USD || undefined, count });
   }
-  const usage = { input: sums[0]!, output: sums[1]!, write5m: sums[2]!, write1h: sums[3]!, read: sums[4]! };
-  return { usage, webSearches: sums[5]!, recordedUsd: recorded / UNITS_PER_USD || undefined, count, end };
 }

@@ -3,12 +3,12 @@
 import { replaceFile } from "../../system/drafts.ts";
 import { readWhole } from "../../system/files.ts";
 import { joinByTranscript, mergeSegments, readRecords, type Batch } from "./call-records.ts";
-import { keyAt, rowCount } from "./charge-table.ts";
+import { keyAt, listColumn } from "./charge-table.ts";
 
-const keysOf = ({ table }: Batch): number[] =>
-  Array.from({ length: rowCount(table) }, (_, row) => keyAt(table, row));
-
-/** The other sessions that may have their title from these. A client's own fork is known by the calls that it repeats. */
+/**
+ * The other sessions that may have taken their title from `sessions`: their known `forks`, and any session that has
+ * the same title and repeats one of their calls, as a fork that the client made does.
+ */
 export function titledAfter(
   batches: readonly Batch[],
   sessions: ReadonlySet<string>,
@@ -16,15 +16,15 @@ export function titledAfter(
 ): string[] {
   const own = batches.filter(({ origin }) => sessions.has(origin.session));
   const titles = new Set(own.map(({ origin }) => origin.title));
-  const keys = new Set(own.flatMap(keysOf));
-  const heirs = batches.filter((batch) => {
-    const { session, title } = batch.origin;
+  const keys = new Set(own.flatMap(({ table }) => listColumn(table, keyAt)));
+  const heirs = batches.filter(({ origin: { session, title }, table }) => {
     if (title === "" || sessions.has(session)) return false;
-    return forks.has(session) || (titles.has(title) && keysOf(batch).some((key) => keys.has(key)));
+    return forks.has(session) || (titles.has(title) && listColumn(table, keyAt).some((key) => keys.has(key)));
   });
   return [...new Set(heirs.map(({ origin }) => origin.session))];
 }
 
+/** Captures all of a listed origin up to its title, its session's id, and the title. */
 const LISTED_TITLE =
   /("session":"([^"]*)","main":\w+,"project":"(?:[^"\\]|\\.)*","title":")((?:[^"\\]|\\.)*)/g;
 
@@ -37,7 +37,7 @@ function blankTitles(file: string, goes: (session: string) => boolean): void {
   if (blanked !== text) replaceFile(file, Buffer.from(blanked, "latin1"));
 }
 
-/** The calls of `sessions` go, and the titles of `untitled`. */
+/** Erases the calls of `sessions`, and the titles of the `untitled` sessions. */
 export function forgetCalls(
   home: string,
   sessions: ReadonlySet<string>,

@@ -18,8 +18,8 @@ export interface EarlierCuts {
 export function earlierCuts(home: string): EarlierCuts {
   const packs = once(() => new PackReader(home));
   const ledger = once(() => readLedger(home).entries);
-  /** The session's entries and its sources', latest first. */
-  function lineOf(sessionId: string): LedgerEntry[] {
+  /** The entries of the session and of all that it was forked from, latest first. */
+  function listLineage(sessionId: string): LedgerEntry[] {
     const sessions = new Set([sessionId]);
     return ledger()
       .toReversed()
@@ -38,9 +38,9 @@ export function earlierCuts(home: string): EarlierCuts {
     heldFor: (sessionId) =>
       new Set(ledger().flatMap((entry) => (sessionIdOf(entry) === sessionId ? heldBy(entry) : []))),
     sourcesOf: (sessionId) =>
-      lineOf(sessionId).flatMap((entry) => (entry.kind === "fork" && entry.sourcePath) || []),
+      listLineage(sessionId).flatMap((entry) => (entry.kind === "fork" && entry.sourcePath) || []),
     logsOf(sessionId) {
-      const entries = lineOf(sessionId).flatMap((entry) => (entry.kind === "proxy" ? [] : entry));
+      const entries = listLineage(sessionId);
       return {
         carriers: entries.toReversed().flatMap(({ carriers = [] }) => carriers),
         cleared: entries.some(({ logsCleared }) => logsCleared),

@@ -1,12 +1,16 @@
-// Stores what a cut takes, the same way for a fork, the plugin and the proxy.
+// Stores what a cut takes, the same way for a fork, the plugin and the proxy. Each stored thing is a "piece": a block
+// as it was, or a text of lagan's own (a call's record or a log) that names other pieces by their ids. Such a text
+// comes as a "template", with a piece's position wherever its id belongs, since an id is known only once it is stored.
 import { textBytes } from "../../base/json-strings.ts";
+import { getOrInsert } from "../../base/lists.ts";
 import type { Block } from "../../core/conversation/conversation.ts";
 import type { Carrier } from "../../core/cut/cleared.ts";
 import type { Cut } from "../../core/cut/cut.ts";
 import { draftCut, type CutSource, type TemplatePiece, type WrittenCut } from "../../core/cut/edits.ts";
 import { namedBy, type Placed } from "../../core/cut/placed.ts";
-import { ID_CHARS, pointerIdsIn } from "../../core/cut/pointer.ts";
+import { pointerIdsIn } from "../../core/cut/pointer.ts";
 import type { Content } from "../../system/content.ts";
+import { idOfDigest } from "./pack-index.ts";
 import type { PackReader } from "./packs.ts";
 
 /** Stores content, and returns its digest. */
@@ -30,7 +34,7 @@ export class Keeper {
   }
 
   add(content: Content, isSelfContained = !content.bytes.includes("[lagan:")): void {
-    const id = this.#put(content).slice(0, ID_CHARS);
+    const id = idOfDigest(this.#put(content));
     if (isSelfContained) this.selfContained.add(id);
     this.ids.push(id);
     this.held.add(id);
@@ -38,7 +42,7 @@ export class Keeper {
 
   addTemplate({ template, carrier, holds = [] }: TemplatePiece): void {
     const text = template.map((part) => (typeof part === "number" ? this.ids[part] : part)).join("");
-    // All else that it names is among the pieces, or named by them.
+    // `holds` are the ids of earlier cuts that the text names. All else that it names is a piece of this cut.
     for (const id of holds) this.held.add(id);
     const isSelfContained =
       holds.length === 0 &&
@@ -51,7 +55,7 @@ export class Keeper {
 }
 
 export interface Kept extends WrittenCut {
-  /** The ids of all that the cut stored, and those with all that it points to. */
+  /** The ids of all that the cut stored. The other fields are as in `Keeper`. */
   readonly own: readonly string[];
   readonly held: string[];
   readonly selfContained: ReadonlySet<string>;
@@ -66,20 +70,17 @@ export function keepCut(
   },
   put: Put,
 ): Kept {
-  const { blocks, advice } = source;
-  // A block is read to be stored, and then again for its line in a log.
+  // A block is read to be stored, and then again for its line in a log, so the current step's are remembered.
   const ofStep = new Map<Block, Content>();
   let step = NaN;
   const contentOf = (block: Block): Content => {
     if (block.step !== step) ofStep.clear();
     step = block.step;
-    return ofStep.get(block) ?? ofStep.set(block, source.contentOf(block)).get(block)!;
+    return getOrInsert(ofStep, block, () => source.contentOf(block));
   };
   const keeper = new Keeper(put);
   const finish = draftCut(cut, {
-    blocks,
-    advice,
-    unfolded: source.unfolded,
+    ...source,
     textOf: (block) => contentOf(block).bytes.toString(),
     store: (piece) => ("block" in piece ? keeper.add(contentOf(piece.block)) : keeper.addTemplate(piece)),
   });
@@ -103,16 +104,19 @@ export function withNested(
     return content?.kind === "text" ? content.bytes.toString() : "";
   };
   const wanted = new Map<string, Placed>();
-  const want = (each: Placed): unknown => leftOut.has(each.id) || wanted.set(`${each.id} ${each.as}`, each);
-  for (const each of placed) want(each);
+  const want = (found: Iterable<Placed>): void => {
+    for (const each of found) if (!leftOut.has(each.id)) wanted.set(`${each.id} ${each.as}`, each);
+  };
+  want(placed);
   const stored = new Set<string>();
+  // This also visits the entries that are added on the way.
   for (const each of wanted.values()) {
     const content = reader.find(each.id);
     if (!content) continue;
     stored.add(each.id);
-    for (const inner of namedBy(each, read)) want(inner);
+    want(namedBy(each, read));
     if (known.size > 0 && content.kind === "text")
-      for (const inner of amongKnown(pointerIdsIn(content.bytes.toString("latin1")), known)) want(inner);
+      want(amongKnown(pointerIdsIn(content.bytes.toString("latin1")), known));
   }
   return stored;
 }

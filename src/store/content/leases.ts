@@ -1,11 +1,12 @@
-// A lease is a lock on the stored content. It keeps a sweep from removing content that a writer has
-// stored, or decided to reuse, but not yet recorded. Writers share the store, and a sweep has it alone.
+// A lease is a lock on the stored content. It keeps a sweep from removing content that a writer has stored, or decided
+// to reuse, but not yet recorded. Writers share the store, and a sweep has it alone. Readers need no lease, because a
+// sweep writes a pack's live pieces to a new pack before it removes the old one.
 import { randomBytes } from "node:crypto";
 import { LaganError } from "../../base/errors.ts";
 import { HOUR_MS } from "../../base/time.ts";
 import { Lock, type LockKind } from "../../system/locks.ts";
 
-type Role = "write" | "sweep";
+type LeaseRole = "write" | "sweep";
 
 const LEASE: LockKind = {
   fileName: (role, owner) => `.lease-${role}-${owner}-${randomBytes(4).toString("hex")}`,
@@ -16,9 +17,9 @@ const LEASE: LockKind = {
 const WAIT_MS = 120_000;
 
 /** This thread's leases, by the store's folder. */
-const held = new Map<string, { readonly lock: Lock; readonly role: Role; depth: number }>();
+const held = new Map<string, { readonly lock: Lock; readonly role: LeaseRole; depth: number }>();
 
-function waitForLease(home: string, role: Role, waitMs: number): Lock {
+function waitForLease(home: string, role: LeaseRole, waitMs: number): Lock {
   const lock = new Lock(home, LEASE, role);
   const pause = lock.pauseWithin(waitMs, `${role === "write" ? "tidying" : "writing to"} ${home}`);
   while (lock.tryTake("sweep")) pause();
@@ -28,7 +29,7 @@ function waitForLease(home: string, role: Role, waitMs: number): Lock {
 }
 
 /** Returns the function that releases the lease. A nested call shares the lease that is held on the same store. */
-export function takeLease(home: string, role: Role, waitMs = WAIT_MS): () => void {
+export function takeLease(home: string, role: LeaseRole, waitMs = WAIT_MS): () => void {
   const own = held.get(home) ?? { lock: waitForLease(home, role, waitMs), role, depth: 0 };
   // A writer's lease does not keep other writers out. Waiting would not help: the sweep would still remove
   // what this very writer has not yet recorded.
@@ -43,7 +44,7 @@ export function takeLease(home: string, role: Role, waitMs = WAIT_MS): () => voi
   };
 }
 
-export function withLease<T>(home: string, role: Role, work: () => T, waitMs?: number): T {
+export function withLease<T>(home: string, role: LeaseRole, work: () => T, waitMs?: number): T {
   const release = takeLease(home, role, waitMs);
   try {
     return work();

@@ -1,66 +1,93 @@
-// The append-only record of every cut. It says which session each piece of stored content belongs to.
-// It is kept twice: content is freed by what the ledger says, so damage to one file must not free any.
+// The ledger is the record of every cut: one JSON line for each, appended before the cut takes effect. A cut's content
+// is in the packs, which do not say whose it is. The ledger does: an entry lists the ids of the content that it
+// "holds", and a sweep frees nothing that an entry holds. Entries are removed only by `delete`, and by `compare` for
+// its own runs. There are three kinds, by who made the cut: a fork, a plugin or the proxy.
+//
+//   {"v":1,"kind":"fork","at":"2026-12-01T10:00:00.000Z","sourceId":"…","forkId":"…","ids":["9f2c41d07be3"],…}
+//
+// Some clients send their whole, uncut history with every request. There an entry also says how to make the same edits
+// again. It names each block by its "key", a hash of tool ids and text measures, so the measure is part of this format.
+//
+// Damage to one file must not free content, so each line is written to `ledger.jsonl` and then to `ledger.copy.jsonl`.
+// `readLedger` takes from the copy whatever the ledger has lost. ledger-damage.ts deals with unreadable lines.
 import fs from "node:fs";
-import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
+import type { JsonObject } from "../../base/json.ts";
 import type { Carrier } from "../../core/cut/cleared.ts";
 import type { Summariser } from "../../core/cut/summary.ts";
-import { replaceFile, writeNew } from "../../system/drafts.ts";
+import { writeNew } from "../../system/drafts.ts";
 import { readWhole } from "../../system/files.ts";
-import { readDamagedLine, type DamagedLine } from "./damaged-lines.ts";
-import { renewLease, withLease } from "./leases.ts";
+import { Journal, type JournalContents } from "../formats/journal.ts";
 import { ledgerCopyFile, ledgerFile } from "../home.ts";
-import {
-  appendToJournal,
-  readJournal,
-  removeFromJournal,
-  type Journal,
-  type JournalFormat,
-} from "../formats/journal.ts";
-import { defineFormat, isNewer } from "../formats/format.ts";
+import { renewLease, withLease } from "./leases.ts";
 
-interface ForkEntry {
-  readonly kind: "fork";
+interface CommonFields {
   readonly at: string;
+  /** The size of the window before and after the cut. */
+  readonly tokensBefore: number;
+  readonly tokensAfter: number;
+  /** What the pointers and logs freed, not counting the thinking that was dropped. */
+  readonly contentTokens: number;
+  /** The ids of the content that the cut stored, in the conversation's order. */
+  readonly ids: readonly string[];
+  // The proxy writes none of the next three.
+  /** Each log that the cut made, with the call whose result carries it. */
+  readonly carriers?: readonly Carrier[] | undefined;
+  /** The client has cleared a log in this session, so no more are made. */
+  readonly logsCleared?: true | undefined;
+  /** The folder that the session ran in, which still says whose the content is once the transcript is gone. */
+  readonly project?: string | undefined;
+}
+
+/** A new session that lagan wrote: a trim, a branch or a move. */
+interface ForkEntry extends CommonFields {
+  readonly kind: "fork";
   readonly sourceId: string;
   readonly sourcePath: string;
   readonly forkId: string;
   readonly forkPath: string;
   readonly level: string;
   readonly model: string;
-  readonly tokensBefore: number;
-  readonly tokensAfter: number;
-  /** Freed by the pointers alone, without the thinking. */
-  readonly contentTokens: number;
-  /** The ids of the pointers that the cut made. */
-  readonly ids: readonly string[];
-  /** Those that the fork took over from its source. */
+  /** The ids of earlier cuts' content that the fork still points to. It holds these too. */
   readonly inherited?: readonly string[] | undefined;
-  /** Each log that the cut made, with the call whose result carries it. */
-  readonly carriers?: readonly Carrier[] | undefined;
-  /** The client has cleared a log in this session, so no more are made. */
-  readonly logsCleared?: true | undefined;
   /** For a branch: its name, and its snapshot's id. */
   readonly branch?: { readonly name: string; readonly snapshot: string } | undefined;
-  /** Set if the fork is another client's session, with the two clients' names. It owns all that it holds. */
+  /** For a move: the two clients' names. Such an entry belongs to the new session alone, and outlives its source. */
   readonly move?: { readonly from: string; readonly to: string } | undefined;
-  /** The folder that the session ran in, which still says whose the content is once the transcript is gone. */
-  readonly project?: string | undefined;
 }
 
-/** A cut in a client that sends the uncut history again. Its keys are of the window that the cuts before it left. */
+/** A cut in a running session. */
+interface LiveFields extends CommonFields {
+  readonly sessionId: string;
+  /** Set for a subagent. */
+  readonly agentId?: string | undefined;
+  /** Why the policy cut, or one of the special reasons that the two kinds list. */
+  readonly reason: string;
+  /** When the client would have summarised, as it was at the time. Null is never. */
+  readonly summariser?: Readonly<Record<"thresholdTokens" | "idleTokens", number | null>> | undefined;
+}
+
+/** Pairs a block's key with the pointer that replaces it, or with null for thinking that is left out. */
+type KeyedEdits = readonly (readonly [key: string, pointer: string | null])[];
+
+/**
+ * A cut in pi or opencode, which is made again on every request. A session's cuts are repeated in order, each on the
+ * window that the one before left. One with another `v` is passed over.
+ */
 export interface RepeatableCut {
   readonly v: 1;
-  /** The id of the first call that it folds, or else of the first whose result it cuts. */
+  /** The id of the first call that it folds, or else whose result it cuts. A request without that call skips the cut. */
   readonly firstCall: string;
-  /** How the window ended: with this call, then this many responses, and the prompts with these keys. */
+  /**
+   * How the window ended: with this call, then this many responses, and the prompts with these keys. A fork of the
+   * session takes the cut over only if it has that call and those prompts.
+   */
   readonly lastCall: string;
   readonly replies: number;
   readonly prompts: readonly string[];
-  /** A block's key, and its pointer. */
-  readonly pointers: readonly (readonly [string, string])[];
+  readonly pointers: readonly (readonly [key: string, pointer: string])[];
   /** The keys of the thinking that is left out. */
   readonly thinking: readonly string[];
-  /** Each log, with the keys of the result that carries it and of the rounds that it replaces. */
+  /** Each log, with the keys of the result that carries it and of the rounds that must follow that, which it replaces. */
   readonly logs: readonly {
     readonly host: string;
     readonly rounds: readonly string[];
@@ -68,42 +95,37 @@ export interface RepeatableCut {
   }[];
 }
 
-/** A cut in a running session, or a result that 0.1.0 shortened as it arrived. */
-export interface PluginEntry extends Pick<
-  ForkEntry,
-  "at" | "tokensBefore" | "tokensAfter" | "contentTokens" | "ids" | "carriers" | "logsCleared" | "project"
-> {
+/**
+ * A cut by a client's plugin or extension. Two reasons mark an entry that cut nothing and only holds content: `summary`
+ * for what the client's summary replaced, and `inherited` for what a fork in pi or opencode took over.
+ */
+export interface PluginEntry extends LiveFields {
+  /** Only 0.1.0 wrote an `arrival`: a result that it shortened as it arrived. */
   readonly kind: "plugin" | "arrival";
-  readonly sessionId: string;
   readonly transcriptPath: string;
-  readonly agentId?: string | undefined;
-  /** The transcript's last response before the cut; for an arrival, the result's own row. */
+  /** The last response before the cut. In pi and opencode it is a tool call's id, and for an arrival the result's row. */
   readonly afterUuid: string;
-  readonly reason: string;
-  /** When the client would have summarised, as it was at the time. Null is never. */
-  readonly summariser?: Readonly<Record<"thresholdTokens" | "idleTokens", number | null>> | undefined;
-  /** For pi and opencode: what to repeat on every request. It is the cut itself, or all those that a fork took over. */
+  /** For pi and opencode: the cut itself, or all those that a fork took over. */
   readonly repeats?: readonly RepeatableCut[] | undefined;
-  /** What earlier releases wrote in its place: each block's key and its pointer, or null for thinking. */
-  readonly edits?: readonly (readonly [string, string | null])[] | undefined;
-  /** The keys of the inputs that lagan 0.1 made pointers, and that are sent whole from this cut on. */
+  /** What earlier releases wrote instead of `repeats`. These edits are made first. */
+  readonly edits?: KeyedEdits | undefined;
+  /** The keys of the inputs that 0.1.0 made pointers, and that are sent whole from this cut on. */
   readonly undone?: readonly string[] | undefined;
 }
 
-/** An edit that the proxy repeats on every request that has its anchor, together with its parent's. */
-export interface ProxyEntry extends Pick<
-  PluginEntry,
-  "at" | "tokensBefore" | "tokensAfter" | "contentTokens" | "ids" | "sessionId" | "agentId" | "summariser"
-> {
+/**
+ * An edit by the proxy. Its special reasons are `filter`, `tools`, `inherited`, `carried`, `repair`, and `withdrawn`,
+ * which cancels the entry with the same `key`.
+ */
+export interface ProxyEntry extends LiveFields {
   readonly kind: "proxy";
-  /** The policy's, or: filter, tools, inherited, carried, repair. `withdrawn` takes back the entry with the same key. */
-  readonly reason: string;
+  /** Names this edit. `parent` names the one that it was made on top of. */
   readonly key: string;
   readonly parent?: string | undefined;
+  /** A hash of a point in the conversation. A request gets the edit whose anchor comes last in it, and its forebears. */
   readonly anchor: string;
   readonly step: number;
-  /** A block's key and its pointer, or null for thinking. */
-  readonly edits: readonly (readonly [string, string | null])[];
+  readonly edits: KeyedEdits;
   /** The key of each block that is left out, with an empty text. In a fold of lagan 0.1, one has the index. */
   readonly folded?: readonly (readonly [string, string])[] | undefined;
   /** The names of the responses that are folded, and each log with the key of the result that carries it. */
@@ -111,6 +133,7 @@ export interface ProxyEntry extends Pick<
   readonly logs?: readonly (readonly [string, string])[] | undefined;
   /** Its edits take the place of all its forebears', except for `tools`. */
   readonly afresh?: true | undefined;
+  /** The names of the tools whose definitions are left out. */
   readonly tools: readonly string[];
 }
 
@@ -134,15 +157,11 @@ export const isMove = (entry: LedgerEntry): boolean => entry.kind === "fork" && 
 export const onlyHolds = (entry: LedgerEntry): boolean =>
   isBeforeSummary(entry) || isMove(entry) || (entry.kind === "plugin" && entry.reason === "inherited");
 
-/** The latest word on when the session's client summarises. */
+/** When the session's client summarises, according to the latest of these entries that says. */
 export function summariserIn(entries: readonly LedgerEntry[]): Summariser | undefined {
   const stored = entries.flatMap((entry) => (entry.kind === "fork" ? [] : (entry.summariser ?? []))).at(-1);
-  return (
-    stored && {
-      thresholdTokens: stored.thresholdTokens ?? Infinity,
-      idleTokens: stored.idleTokens ?? Infinity,
-    }
-  );
+  if (!stored) return undefined;
+  return { thresholdTokens: stored.thresholdTokens ?? Infinity, idleTokens: stored.idleTokens ?? Infinity };
 }
 
 /** Whether an edit of the proxy's leaves all that was cached as it is. */
@@ -160,157 +179,74 @@ function isEntry(line: JsonObject): boolean {
   return (kind === "plugin" || kind === "arrival") && [sessionId, line.transcriptPath].every(isText);
 }
 
-const LEDGER: JournalFormat = {
-  ...defineFormat({ name: "lagan-ledger", version: 1 }),
+// A plugin or proxy of an older build can share the ledger with a newer lagan, so it skips lines that are too new.
+export const LEDGER = new Journal<LedgerEntry>({
+  name: "lagan-ledger",
+  version: 1,
   isEntry,
-  // A plugin or proxy of an older build can share the ledger with a newer lagan, and must keep working.
   skipsNewer: true,
-};
+});
 
-/** The ledger's own file, without its copy: for what checks or mends it. */
-export function readLedgerFile(home: string, fromByte = 0): Journal<LedgerEntry> {
-  return readJournal(ledgerFile(home), LEDGER, fromByte);
+/** What one of the two files holds. */
+type LedgerFile = JournalContents<LedgerEntry>;
+
+/** Reads `ledger.jsonl` without its copy, for the code that checks or mends it. */
+export const readLedgerFile = (home: string): LedgerFile => LEDGER.read(ledgerFile(home));
+
+export const byTime = (a: LedgerEntry, b: LedgerEntry): number => Date.parse(a.at) - Date.parse(b.at);
+
+/** Tells one cut from another, even if one of its figures or ids is damaged. */
+function identify(entry: LedgerEntry): string {
+  const fields = [entry.at, sessionIdOf(entry)];
+  if (entry.kind === "proxy") fields.push(entry.key, entry.reason);
+  else if (entry.kind !== "fork") fields.push(entry.afterUuid);
+  return JSON.stringify(fields);
 }
 
-export interface Ledger extends Journal<LedgerEntry> {
-  /** Says so if some cut can be read from neither file. */
-  readonly faults: readonly string[];
+/** The entries that `other` has and `file` lacks. */
+export function findLostEntries(file: LedgerFile, other: LedgerFile): LedgerEntry[] {
+  const known = new Set(file.entries.map(identify));
+  return other.entries.filter((entry) => !known.has(identify(entry)));
 }
 
-/** Every cut, with those that the ledger has lost taken from its copy. From a later byte, only what was appended. */
-export function readLedger(home: string, fromByte = 0): Ledger {
-  const own = readLedgerFile(home, fromByte);
+/**
+ * Every cut, oldest first. `faults` has a warning if some cut can be read from neither file. With `fromByte`, which is
+ * an earlier call's `endByte`, it gives only what has been appended to the ledger since.
+ */
+export function readLedger(home: string, fromByte = 0): LedgerFile & { readonly faults: readonly string[] } {
+  const own = LEDGER.read(ledgerFile(home), fromByte);
   const sizeOfCopy = fs.statSync(ledgerCopyFile(home), { throwIfNoEntry: false })?.size;
-  if (fromByte > 0 || (own.skipped.length === 0 && (sizeOfCopy ?? own.endByte) === own.endByte))
-    return { ...own, faults: [] };
-  const copy = readJournal<LedgerEntry>(ledgerCopyFile(home), LEDGER);
-  const lost = entriesLackedBy(own, copy);
+  // Nearly always the two files are the same, and the copy need not be read.
+  const isSound = own.skipped.length === 0 && (sizeOfCopy ?? own.endByte) === own.endByte;
+  if (fromByte > 0 || isSound) return { ...own, faults: [] };
+  const copy = LEDGER.read(ledgerCopyFile(home));
+  const lost = findLostEntries(own, copy);
   const entries = [...own.entries, ...lost];
-  if (lost.length > 0) entries.sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
-  // A bad line is explained by an entry that only the other file has. One that a whole copy lacks was never a cut.
-  const isShort = (file: Journal<LedgerEntry>): boolean =>
+  if (lost.length > 0) entries.sort(byTime);
+  // A file with more lines than there are entries has a line that neither file can explain. If the other file is whole,
+  // that line is an append that failed, and its cut never took place. Otherwise it may be a real cut.
+  const hasExtraLines = (file: LedgerFile): boolean =>
     file.entries.length + file.skipped.length > entries.length;
-  const isLacking = (isShort(own) && (!sizeOfCopy || isShort(copy))) || (own.endByte === 0 && isShort(copy));
+  const isOwnUnexplained = hasExtraLines(own) && (!sizeOfCopy || hasExtraLines(copy));
+  const isCopyUnexplained = hasExtraLines(copy) && own.endByte === 0;
   const fault = `Part of ${ledgerFile(home)} cannot be read, nor can its copy, so some cuts may be left out. Run "lagan doctor".`;
-  return { ...own, entries, faults: isLacking ? [fault] : [] };
+  return { ...own, entries, faults: isOwnUnexplained || isCopyUnexplained ? [fault] : [] };
 }
 
-/** An older lagan kept no copy. The caller holds a lease. */
+/** Makes the copy if there is none, as in a store that 0.1.0 left. The caller holds a lease. */
 export function startCopy(home: string): void {
   if (!fs.existsSync(ledgerCopyFile(home)) && readLedgerFile(home).entries.length > 0)
     writeNew(ledgerCopyFile(home), readWhole(ledgerFile(home)));
 }
 
+/** Call it once the entry's content is in a pack, and before anything points to that content. */
 export function appendToLedger(home: string, entry: LedgerEntry, waitMs?: number): void {
   const append = (): void => {
     renewLease();
     startCopy(home);
-    appendToJournal(ledgerFile(home), LEDGER, [entry]);
-    appendToJournal(ledgerCopyFile(home), LEDGER, [entry], false);
+    LEDGER.append(ledgerFile(home), [entry]);
+    // One durable line is enough, so the copy is not flushed to the disk.
+    LEDGER.append(ledgerCopyFile(home), [entry], false);
   };
   withLease(home, "write", append, waitMs);
-}
-
-/** The one change that is not an append. The caller holds the sweep's lease. */
-export function removeFromLedger(
-  home: string,
-  remove: (entry: LedgerEntry) => boolean,
-  damaged: readonly DamagedLine[],
-): void {
-  const unreadable = new Set(damaged.map(({ text }) => text));
-  // The copy is never ahead of the ledger, unless the ledger is damaged.
-  for (const file of [ledgerCopyFile(home), ledgerFile(home)])
-    removeFromJournal(file, LEDGER, remove, unreadable);
-}
-
-/** A line of either file that this lagan cannot read. */
-export interface UnreadLine extends DamagedLine {
-  /** The entry that it was, if the other file has that whole. */
-  readonly twin: LedgerEntry | undefined;
-  /** A newer lagan wrote it, so it is never removed. */
-  readonly isNewer: boolean;
-  /** It may be a cut that took place, and it keeps more content alive than `ids` shows. */
-  readonly hidesIds: boolean;
-}
-
-/** What the ledger and its copy say together. */
-export interface BothLedgers {
-  readonly entries: readonly LedgerEntry[];
-  /** The entries that only the copy has. */
-  readonly lost: readonly LedgerEntry[];
-  readonly damaged: readonly UnreadLine[];
-  /** False if neither file is there to say what has been cut. */
-  readonly found: boolean;
-}
-
-/** Tells one cut from another, even if one of its figures or ids is damaged. */
-function identityOf(entry: LedgerEntry): string {
-  const own =
-    entry.kind === "proxy" ? [entry.key, entry.reason] : entry.kind === "fork" ? [] : [entry.afterUuid];
-  return JSON.stringify([entry.at, sessionIdOf(entry), ...own]);
-}
-
-/** `lacking` are the entries that only the other file has. */
-function unreadLines(
-  texts: readonly string[],
-  lacking: readonly LedgerEntry[],
-): Omit<UnreadLine, "hidesIds">[] {
-  return texts.map(readDamagedLine).map((line) => ({
-    ...line,
-    twin: lacking.find(
-      (entry) =>
-        JSON.stringify(entry).startsWith(line.text) ||
-        (entry.at === line.at &&
-          line.sessions.includes(entry.kind === "fork" ? entry.sourceId : entry.sessionId)),
-    ),
-    isNewer: isNewer(LEDGER, asObject(parseJson(line.text))?.v),
-  }));
-}
-
-function entriesLackedBy(journal: Journal<LedgerEntry>, other: Journal<LedgerEntry>): LedgerEntry[] {
-  const known = new Set(journal.entries.map(identityOf));
-  return other.entries.filter((entry) => !known.has(identityOf(entry)));
-}
-
-export function readBothLedgers(home: string): BothLedgers {
-  // The copy is written last, so it is read first.
-  const copy = readJournal<LedgerEntry>(ledgerCopyFile(home), LEDGER);
-  const own = readLedgerFile(home);
-  const lost = entriesLackedBy(own, copy);
-  const unread = [
-    unreadLines(own.skippedLines, lost),
-    unreadLines(copy.skippedLines, entriesLackedBy(copy, own)),
-  ];
-  // An append that fails leaves a line in one file, and its cut does not take place.
-  const inBoth = unread.every((lines) => lines.some((line) => !line.twin && !line.isNewer));
-  const all = new Map([...own.entries, ...copy.entries].map((entry) => [JSON.stringify(entry), entry]));
-  return {
-    entries: [...all.values()],
-    lost,
-    damaged: unread
-      .flat()
-      .map((line) => ({ ...line, hidesIds: inBoth && !line.twin && !line.isNewer && !line.hasAllIds })),
-    found: fs.existsSync(ledgerCopyFile(home)) || (own.entries.length > 0 && own.skipped.length === 0),
-  };
-}
-
-/**
- * Gives the ledger back the entries that only its copy has, and drops the torn lines that they explain.
- * Returns how many it restored. The caller holds the sweep's lease.
- */
-export function restoreLedger(home: string): number {
-  const { entries, lost, damaged } = readBothLedgers(home);
-  if (lost.length === 0) return 0;
-  const own = readLedgerFile(home);
-  const held = new Set(entries.flatMap(heldBy));
-  // Where the copy is damaged too, a line may be all that says that a second session needs a piece.
-  const copyIsWhole = readJournal(ledgerCopyFile(home), LEDGER).skipped.length === 0;
-  const unexplained = own.skippedLines.filter((text) => {
-    const line = damaged.find((each) => each.text === text)!;
-    return line.isNewer || !(line.twin || (copyIsWhole && line.ids.every((id) => held.has(id))));
-  });
-  const restored = [...own.entries, ...lost].toSorted((a, b) => Date.parse(a.at) - Date.parse(b.at));
-  const lines = [...restored.map((entry) => JSON.stringify(entry)), ...unexplained];
-  replaceFile(ledgerFile(home), lines.map((line) => `${line}\n`).join(""));
-  return lost.length;
 }

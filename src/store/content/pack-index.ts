@@ -1,23 +1,34 @@
-// The layout of one pack: reads its index, and finds what can be found when that is damaged.
+// The layout of one pack: reads its index, and finds what can be found when that is damaged. Numbers are big-endian.
+//
+//   header    "lagan-pack 1\n"
+//   content   the pieces, one after another, uncompressed
+//   index     for each piece: its SHA-256 (32 bytes), offset (6), length (4) and kind (1: 0 is text, 1 is binary)
+//   trailer   the number of pieces (4), and the SHA-256 of the index (32)
+//
+// Text is stored as UTF-8, with invalid bytes as they were and a lone surrogate as WTF-8.
 import { createHash } from "node:crypto";
+import { sumBy } from "../../base/lists.ts";
+import { ID_CHARS } from "../../core/cut/pointer.ts";
 import { digestOf, type Content } from "../../system/content.ts";
 import { readAt, readWhole, withFile } from "../../system/files.ts";
-import { defineFormat, upgrade } from "../formats/format.ts";
+import { refuseNewer } from "../formats/format.ts";
 
-/** Reads a pack's index, given the size of one entry, which can differ from version to version. */
-type IndexReader = (entryBytes: number) => Buffer | undefined;
-
-/** An upgrade step wraps the reader: it reads with the older entry size, and converts the entries. */
-const PACK = defineFormat<IndexReader>({ name: "lagan-pack", version: 1 });
+/** A later version must still read this one's index, in `readIndex`. */
+const PACK = { name: "lagan-pack", version: 1 };
 export const HEADER = `${PACK.name} ${PACK.version}\n`;
 const DIGEST_BYTES = 32;
-/** Digest, 6-byte offset, 4-byte length, kind. */
-export const ENTRY_BYTES = DIGEST_BYTES + 11;
-/** Entry count, then the digest of the entries. */
+const OFFSET_BYTES = 6;
+/** Where each field starts, within one entry of the index. */
+const OFFSET_AT = DIGEST_BYTES;
+const LENGTH_AT = OFFSET_AT + OFFSET_BYTES;
+const KIND_AT = LENGTH_AT + 4;
+export const ENTRY_BYTES = KIND_AT + 1;
 export const TRAILER_BYTES = 4 + DIGEST_BYTES;
 const KINDS = ["text", "binary"] as const;
 /** Finding pieces with no index hashes at every byte, at about a megabyte a second. */
 const MAX_SEARCHED_BYTES = 32 << 20;
+/** How many places are tried as the start of a damaged index. */
+const MAX_GUESSES = 16;
 
 /** Where one copy of some content lies. */
 export interface Piece {
@@ -28,11 +39,14 @@ export interface Piece {
   readonly kind: Content["kind"];
 }
 
+/** The id by which pointers and the ledger name a piece. */
+export const idOfDigest = (digest: string): string => digest.slice(0, ID_CHARS);
+
 export function writeEntry(index: Buffer, at: number, piece: Omit<Piece, "pack">): void {
   index.write(piece.digest, at, "hex");
-  index.writeUIntBE(piece.offset, at + DIGEST_BYTES, 6);
-  index.writeUInt32BE(piece.sizeBytes, at + DIGEST_BYTES + 6);
-  index[at + ENTRY_BYTES - 1] = KINDS.indexOf(piece.kind);
+  index.writeUIntBE(piece.offset, at + OFFSET_AT, OFFSET_BYTES);
+  index.writeUInt32BE(piece.sizeBytes, at + LENGTH_AT);
+  index[at + KIND_AT] = KINDS.indexOf(piece.kind);
 }
 
 export function trailerOf(index: Buffer): Buffer {
@@ -44,32 +58,28 @@ export function trailerOf(index: Buffer): Buffer {
 
 function entriesIn(pack: string, index: Buffer): Piece[] {
   return Array.from({ length: Math.floor(index.length / ENTRY_BYTES) }, (_, i) => {
-    const at = i * ENTRY_BYTES + DIGEST_BYTES;
+    const at = i * ENTRY_BYTES;
     return {
-      digest: index.toString("hex", at - DIGEST_BYTES, at),
+      digest: index.toString("hex", at, at + DIGEST_BYTES),
       pack,
-      offset: index.readUIntBE(at, 6),
-      sizeBytes: index.readUInt32BE(at + 6),
-      kind: KINDS[index[at + 10]!] ?? "binary",
+      offset: index.readUIntBE(at + OFFSET_AT, OFFSET_BYTES),
+      sizeBytes: index.readUInt32BE(at + LENGTH_AT),
+      kind: KINDS[index[at + KIND_AT]!] ?? "binary",
     };
   });
 }
 
 /** Undefined if the index is missing, or does not match its digest. */
 export function readIndex(pack: string): Piece[] | undefined {
-  const index = withFile(pack, (fd, size) => {
-    const read: IndexReader = (entryBytes) => {
-      const trailer = readAt(fd, Math.max(0, size - TRAILER_BYTES), TRAILER_BYTES);
-      const length = trailer.length === TRAILER_BYTES ? trailer.readUInt32BE(0) * entryBytes : Infinity;
-      if (length > size - TRAILER_BYTES) return undefined;
-      const entries = readAt(fd, size - TRAILER_BYTES - length, length);
-      return digestOf(entries) === trailer.toString("hex", 4) ? entries : undefined;
-    };
-    const version = Number(/^lagan-pack (\d+)\n/.exec(readAt(fd, 0, 24).toString("latin1"))?.[1]);
-    // A damaged header does not hide the content, since each piece is checked against its digest.
-    return (upgrade(PACK, version, read, pack) ?? read)(ENTRY_BYTES);
+  return withFile(pack, (fd, size) => {
+    // A header that is merely damaged does not hide the content, since each piece is checked against its digest.
+    refuseNewer(PACK, /^lagan-pack (\d+)\n/.exec(readAt(fd, 0, 24).toString("latin1"))?.[1], pack);
+    const trailer = readAt(fd, Math.max(0, size - TRAILER_BYTES), TRAILER_BYTES);
+    const length = trailer.length === TRAILER_BYTES ? trailer.readUInt32BE(0) * ENTRY_BYTES : Infinity;
+    if (length > size - TRAILER_BYTES) return undefined;
+    const index = readAt(fd, size - TRAILER_BYTES - length, length);
+    return digestOf(index) === trailer.toString("hex", 4) ? entriesIn(pack, index) : undefined;
   });
-  return index && entriesIn(pack, index);
 }
 
 /** The pieces that the remains of an index lead to, each under the digest that its bytes really have. */
@@ -82,12 +92,10 @@ function followIndex(pack: string, bytes: Buffer, start: number): Piece[] {
     const sizes = [entry.sizeBytes, (entries[i + 1]?.offset ?? start) - offset];
     const guesses = sizes
       .filter((sizeBytes) => sizeBytes >= 0 && offset + sizeBytes <= start)
-      .map((sizeBytes) => ({
-        ...entry,
-        offset,
-        sizeBytes,
-        digest: digestOf(bytes.subarray(offset, offset + sizeBytes)),
-      }));
+      .map((sizeBytes) => {
+        const digest = digestOf(bytes.subarray(offset, offset + sizeBytes));
+        return { ...entry, offset, sizeBytes, digest };
+      });
     const piece =
       guesses.find(({ digest }) => digest === entry.digest) ??
       (sizes[0] === sizes[1] ? guesses[0] : undefined);
@@ -104,12 +112,9 @@ export function salvagePieces(pack: string, bytes = readWhole(pack)): Piece[] {
   const count = bytes.length < TRAILER_BYTES ? 0 : bytes.readUInt32BE(bytes.length - TRAILER_BYTES);
   const firstOffset = Buffer.from([0, 0, 0, 0, 0, HEADER.length]);
   const starts = [bytes.length - TRAILER_BYTES - count * ENTRY_BYTES];
-  for (
-    let at = bytes.lastIndexOf(firstOffset);
-    at > 0 && starts.length < 16;
-    at = bytes.lastIndexOf(firstOffset, at - 1)
-  )
-    starts.push(at - DIGEST_BYTES);
+  let at = bytes.lastIndexOf(firstOffset);
+  for (; at > 0 && starts.length < MAX_GUESSES; at = bytes.lastIndexOf(firstOffset, at - 1))
+    starts.push(at - OFFSET_AT);
   return starts
     .flatMap((start) => (start >= HEADER.length ? [followIndex(pack, bytes, start)] : []))
     .reduce((best, pieces) => (pieces.length > best.length ? pieces : best), []);
@@ -119,16 +124,15 @@ export function salvagePieces(pack: string, bytes = readWhole(pack)): Piece[] {
 export function searchPieces(pack: string, wanted: (digest: string) => boolean): Piece[] {
   const bytes = readWhole(pack);
   const found = salvagePieces(pack, bytes);
-  let offset = found.reduce((sum, { sizeBytes }) => sum + sizeBytes, HEADER.length);
+  let offset = HEADER.length + sumBy(found, ({ sizeBytes }) => sizeBytes);
   const limit = Math.min(bytes.length, offset + MAX_SEARCHED_BYTES);
   for (let end = offset + 1, hash = createHash("sha256"); end <= limit; end++) {
-    const digest = hash
-      .update(bytes.subarray(end - 1, end))
-      .copy()
-      .digest("hex");
+    hash.update(bytes.subarray(end - 1, end));
+    const digest = hash.copy().digest("hex");
     if (!wanted(digest)) continue;
     found.push({ digest, pack, offset, sizeBytes: end - offset, kind: "text" });
-    [offset, hash] = [end, createHash("sha256")];
+    offset = end;
+    hash = createHash("sha256");
   }
   return found;
 }

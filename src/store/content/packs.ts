@@ -1,50 +1,54 @@
-// Cut content, addressed by its SHA-256. One cut writes one pack, once; docs/storage.md has the format.
+// The store of cut content. Each result, input or image that a cut takes is a "piece", and its address is the SHA-256
+// of its bytes. The id in a pointer such as `[lagan:9f2c41d07be3 …]` is the first 12 hex digits of that digest. One
+// cut or snapshot writes all its new pieces into one "pack", `packs/HASH.pack`, which never changes. A piece that an
+// earlier pack holds intact is normally not stored again. pack-index.ts has a pack's layout.
+//
+// `PackWriter` writes a pack under a temporary name, and names it only when it is whole and on the disk. `PackReader`
+// finds a piece by its id, and checks the digest on every read, so damage gives "not found" and never wrong bytes.
+// Packs do not say whose their content is: the ledger and the snapshots do, and sweep.ts frees what they release.
 import { isUtf8 } from "node:buffer";
 import path from "node:path";
-import { Locator } from "./locator.ts";
 import { LaganError, unlessFault } from "../../base/errors.ts";
+import { addIfNew, groupBy } from "../../base/lists.ts";
+import { imageType } from "../../core/conversation/tokens.ts";
+import { digestOf, type Content } from "../../system/content.ts";
+import { Draft } from "../../system/drafts.ts";
 import {
   errorCode,
+  listFiles,
   listFolder,
   makePrivateFolder,
   readAt,
   removeFile,
   withFile,
 } from "../../system/files.ts";
-import { Draft } from "../../system/drafts.ts";
 import { packsFolder } from "../home.ts";
-import { digestOf, type Content } from "../../system/content.ts";
-import { ID_CHARS } from "../../core/cut/pointer.ts";
-import { newPendingFile, writePending } from "./pending.ts";
-import { imageType } from "../../core/conversation/tokens.ts";
+import { Locator } from "./locator.ts";
 import {
   ENTRY_BYTES,
   HEADER,
+  idOfDigest,
   readIndex,
   salvagePieces,
   trailerOf,
   writeEntry,
   type Piece,
 } from "./pack-index.ts";
+import { writePending } from "./pending.ts";
 
 export interface Pieces {
-  /** Of two copies of one content, that stored as media comes first. */
+  /** If the same bytes were stored both as an image or a document and as text, the former comes first. */
   readonly pieces: readonly Piece[];
   /** The packs whose index is damaged. They may hold more than `pieces` lists, so nothing removes them. */
   readonly damaged: ReadonlySet<string>;
   readonly faults: readonly string[];
 }
 
-const packsIn = (home: string): string[] =>
-  listFolder(packsFolder(home)).flatMap(({ name }) =>
-    name.endsWith(".pack") ? path.join(packsFolder(home), name) : [],
-  );
-
 /** An unreadable pack does not hide the others; what was wrong with it is returned. */
-export function listPieces(home: string, packs = packsIn(home)): Pieces {
-  const faults = [] as string[];
+export function listPieces(home: string, packs = listFiles(packsFolder(home), ".pack")): Pieces {
+  const faults: string[] = [];
   const damaged = new Set<string>();
-  const piecesIn = (pack: string): Piece[] => {
+  const listPack = (pack: string): Piece[] => {
     const indexed = readIndex(pack);
     if (indexed) return indexed;
     damaged.add(pack);
@@ -52,12 +56,12 @@ export function listPieces(home: string, packs = packsIn(home)): Pieces {
     return salvagePieces(pack);
   };
   const pieces = packs
-    .flatMap((pack) => unlessFault(() => piecesIn(pack), faults) ?? [])
+    .flatMap((pack) => unlessFault(() => listPack(pack), faults) ?? [])
     .toSorted((a, b) => Number(a.kind === "text") - Number(b.kind === "text"));
   return { pieces, damaged, faults };
 }
 
-/** A snapshot stores every file as text, and an older lagan let a cut image share that piece. */
+/** A snapshot marks every file as text, and 0.1.0 let a cut image reuse such a piece, so the bytes decide its kind. */
 const isMediaFile = (bytes: Buffer): boolean =>
   // Nearly every piece is text, and ruling out each type of image takes far longer than this first check.
   !isUtf8(bytes) && (imageType(bytes) !== undefined || bytes.toString("latin1", 0, 5) === "%PDF-");
@@ -73,16 +77,22 @@ export function readPiece({ pack, offset, sizeBytes, digest, kind }: Piece): Con
   }
 }
 
-/** A sweep can move a piece to another pack between the listing and the read. */
+/** A sweep can move a piece to another pack between the listing and the read, so a lookup lists the packs again. */
 const TRIES = 3;
+/** Pieces are grouped by this many digits of their digest. No id is shorter. */
 const INDEXED_CHARS = 6;
-/** For more ids than this, reading every pack once is quicker. */
+/** For more ids than this, reading every pack's index once is quicker than asking the locator. */
 const MOST_LOCATED = 32;
 
-/** Finds content by a pointer's id, or any other prefix of its digest. It needs no lease. */
+/**
+ * Finds content by a pointer's id, or any other prefix of its digest. It needs no lease. Its first lookups ask the
+ * locator, a cache that says which packs to open. Once that has missed, or has been asked too often, the reader loads
+ * the index of every pack and answers from that.
+ */
 export class PackReader {
   readonly #home: string;
-  readonly #pieces = new Map<string, Piece[]>();
+  #piecesByPrefix = new Map<string, Piece[]>();
+  /** The folder's listing when the indexes were loaded. Undefined until then. */
   #names: string | undefined;
   #faults: readonly string[] = [];
   #locator: Locator | undefined;
@@ -92,7 +102,7 @@ export class PackReader {
     this.#home = home;
   }
 
-  /** False if the packs are as they were. */
+  /** Loads every pack's index. Returns false, and does nothing, if the packs are as they were. */
   #refresh(): boolean {
     const names = listFolder(packsFolder(this.#home))
       .map(({ name }) => name)
@@ -101,42 +111,40 @@ export class PackReader {
     const { pieces, faults } = listPieces(this.#home);
     this.#names = names;
     this.#faults = faults;
-    this.#pieces.clear();
-    for (const piece of pieces) {
-      const key = piece.digest.slice(0, INDEXED_CHARS);
-      if (!this.#pieces.get(key)?.push(piece)) this.#pieces.set(key, [piece]);
-    }
+    this.#piecesByPrefix = groupBy(pieces, ({ digest }) => digest.slice(0, INDEXED_CHARS));
     return true;
   }
 
-  #copies(id: string): Piece[] {
-    const near =
-      this.#names === undefined && this.#located++ < MOST_LOCATED
-        ? listPieces(this.#home, (this.#locator ??= new Locator(this.#home)).packsFor(id)).pieces
-        : this.#pieces.get(id.slice(0, INDEXED_CHARS));
+  #listCopies(id: string): Piece[] {
+    const usesLocator = this.#names === undefined && this.#located++ < MOST_LOCATED;
+    if (usesLocator) this.#locator ??= new Locator(this.#home);
+    const near = usesLocator
+      ? listPieces(this.#home, this.#locator!.packsFor(id)).pieces
+      : this.#piecesByPrefix.get(id.slice(0, INDEXED_CHARS));
     return near?.filter(({ digest }) => digest.startsWith(id)) ?? [];
   }
 
+  /** Undefined if no intact copy is stored. Throws if `id` is the start of two different digests. */
   find(id: string): Content | undefined {
     for (let tries = 0; ; tries++) {
       const intact = new Map<string, Content>();
-      for (const piece of this.#copies(id)) {
+      for (const piece of this.#listCopies(id)) {
         const content = intact.has(piece.digest) ? undefined : readPiece(piece);
         if (content) intact.set(piece.digest, content);
       }
-      if (intact.size > 1)
-        throw new LaganError(
-          `${id} is ambiguous: ${[...intact.keys()].map((digest) => digest.slice(0, 20)).join(", ")}.`,
-          "usage",
-        );
+      if (intact.size > 1) {
+        const starts = [...intact.keys()].map((digest) => digest.slice(0, 20));
+        throw new LaganError(`${id} is ambiguous: ${starts.join(", ")}.`, "usage");
+      }
       if (intact.size === 1 || tries > TRIES || !this.#refresh()) return [...intact.values()][0];
     }
   }
 
+  /** As `find`, but throws an error that says why the content cannot be had. */
   recall(id: string): Content {
     const content = this.find(id);
     if (content) return content;
-    const damaged = this.#copies(id)[0]?.pack;
+    const damaged = this.#listCopies(id)[0]?.pack;
     if (damaged)
       throw new LaganError(
         `The content of ${id} is corrupt in ${damaged}. Trimming its source again restores it.`,
@@ -159,18 +167,23 @@ export function verifyPacks(home: string): Pieces {
   };
 }
 
-/** Collects the content of one cut. Nothing may point at it until `commit` returns. Hold a lease until something does, and always call `discard`. */
+/**
+ * Writes one pack. While holding a lease: `put` each piece, `commit`, record the ids in the ledger or a snapshot, and
+ * call `markRecorded`. Nothing may point at a piece before `commit` returns. Always end with `discard`.
+ */
 export class PackWriter {
   readonly #folder: string;
+  /** What earlier packs hold, by digest. */
   readonly #stored = new Map<string, Piece>();
+  /** The digests that `put` has seen, and the ids of those that it had to write. */
   readonly #added = new Set<string>();
-  #entries = Buffer.allocUnsafe(ENTRY_BYTES * 256);
-  #count = 0;
-  #draft: Draft | undefined;
   readonly #ids: string[] = [];
-  #pending: string | undefined;
+  /** The index so far. It doubles when it is full. */
+  #entries = Buffer.allocUnsafe(ENTRY_BYTES * 256);
+  #draft: Draft | undefined;
+  #pendingFile: string | undefined;
 
-  /** Looking for earlier copies reads every pack's index, which a request cannot wait for. */
+  /** `reuse` skips content that is stored already. That takes reading every pack's index, so the proxy turns it off. */
   constructor(home: string, { reuse = true } = {}) {
     this.#folder = packsFolder(home);
     if (reuse)
@@ -180,8 +193,7 @@ export class PackWriter {
   /** Returns the content's digest. */
   put({ kind, bytes }: Content): string {
     const digest = digestOf(bytes);
-    if (this.#added.has(digest)) return digest;
-    this.#added.add(digest);
+    if (!addIfNew(this.#added, digest)) return digest;
     // An earlier copy is relied on only after reading it back.
     const earlier = this.#stored.get(digest);
     const copy = earlier && readPiece(earlier);
@@ -192,46 +204,56 @@ export class PackWriter {
       this.#draft = new Draft(this.#folder);
       this.#draft.write(HEADER);
     }
-    const at = this.#count++ * ENTRY_BYTES;
+    const at = this.#ids.length * ENTRY_BYTES;
     if (at === this.#entries.length) this.#entries = Buffer.concat([this.#entries], at * 2);
     writeEntry(this.#entries, at, { digest, offset: this.#draft.sizeBytes, sizeBytes: bytes.length, kind });
     this.#draft.write(bytes);
-    this.#ids.push(digest.slice(0, ID_CHARS));
+    this.#ids.push(idOfDigest(digest));
     return digest;
   }
 
-  /** What it has had to write. */
+  /** How much it has had to write. */
   get sizeBytes(): number {
     return this.#draft?.sizeBytes ?? 0;
   }
 
   /**
-   * Returns the pack's path, if there was anything to write. Content that no record names yet needs its
-   * `session`, which owns it until `markRecorded` is called.
+   * Puts the pack on the disk and returns its path, if there was anything to write. For content that no record names
+   * yet, give its `session`: a pending note (see pending.ts) then says whose it is until `markRecorded` is called.
    */
   commit(session?: string): string | undefined {
     if (!this.#draft) return undefined;
-    const entries = this.#entries.subarray(0, this.#count * ENTRY_BYTES);
-    const name = digestOf(entries);
+    const entries = this.#entries.subarray(0, this.#ids.length * ENTRY_BYTES);
     this.#draft.write(entries);
     this.#draft.write(trailerOf(entries));
     if (session !== undefined) {
       this.#draft.finish();
-      this.#pending = newPendingFile(this.#folder);
-      writePending(this.#pending, session, this.#ids);
+      this.#pendingFile = writePending(this.#folder, session, this.#ids);
     }
     // Equal names mean equal content, so replacing can only mend a damaged pack.
-    const file = path.join(this.#folder, `${name.slice(0, 32)}.pack`);
+    const file = path.join(this.#folder, `${digestOf(entries).slice(0, 32)}.pack`);
     this.#draft.replace(file);
     return file;
   }
 
   /** The ledger or a snapshot now names the content. */
   markRecorded(): void {
-    if (this.#pending) removeFile(this.#pending);
+    if (this.#pendingFile) removeFile(this.#pendingFile);
   }
 
+  /** Removes the temporary file, if `commit` has not named it. */
   discard(): void {
     this.#draft?.discard();
+  }
+}
+
+/** Copies intact pieces into a new pack, and returns its path if there were any. */
+export function copyToNewPack(home: string, pieces: readonly Piece[]): string | undefined {
+  const writer = new PackWriter(home, { reuse: false });
+  try {
+    for (const piece of pieces) writer.put(readPiece(piece)!);
+    return writer.commit();
+  } finally {
+    writer.discard();
   }
 }

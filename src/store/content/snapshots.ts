@@ -1,19 +1,21 @@
-// A snapshot is a small manifest that names pieces in the packs. It is written last, and never changed.
+// A snapshot is stored as a small manifest, a sealed `Snapshot`, that names pieces in the packs. The manifest is written
+// after those pieces, and never changed. Claude Code's tasks are among its files, under `task-list/`.
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
-import { LaganError, recovering, unlessFault } from "../../base/errors.ts";
+import { LaganError, unlessFault } from "../../base/errors.ts";
+import { sumBy } from "../../base/lists.ts";
 import { headline } from "../../base/text.ts";
-import { attempt, listFolder } from "../../system/files.ts";
-import { renewLease } from "./leases.ts";
+import { writeNew } from "../../system/drafts.ts";
+import { attempt, listFiles } from "../../system/files.ts";
 import { nameKey, whyUnportable } from "../../system/names.ts";
-import type { PackReader } from "./packs.ts";
+import { defineFormat } from "../formats/format.ts";
 import { readSealedJson, sealJson } from "../formats/sealed.ts";
 import { snapshotsFolder } from "../home.ts";
-import { writeNew } from "../../system/drafts.ts";
-import { defineFormat } from "../formats/format.ts";
+import { renewLease } from "./leases.ts";
+import type { PackReader } from "./packs.ts";
 
-const SNAPSHOT = defineFormat<unknown>({ name: "lagan-snapshot", version: 1 });
+const SNAPSHOT = defineFormat<Snapshot>({ name: "lagan-snapshot", version: 1 });
 const EXTENSION = ".snapshot";
 /** A deleted snapshot's manifest stays until a sweep, as the proof that its content was released. */
 const DELETED = ".deleted";
@@ -55,29 +57,24 @@ export interface Snapshot extends SnapshotFacts {
 const snapshotFile = (home: string, name: string): string =>
   path.join(snapshotsFolder(home), nameKey(name) + EXTENSION);
 
-export const sizeOfFile = ({ chunks }: StoredFile): number => chunks.reduce((sum, [, size]) => sum + size, 0);
+export const sizeOfFile = ({ chunks }: StoredFile): number => sumBy(chunks, ([, size]) => size);
 
-function read(file: string): Snapshot {
-  const snapshot = readSealedJson(file, SNAPSHOT) as Snapshot | undefined;
+function readManifest(file: string): Snapshot {
+  const snapshot = readSealedJson(file, SNAPSHOT);
   if (!snapshot) throw new LaganError(`${file} is damaged. "lagan delete" removes it.`);
   return snapshot;
 }
 
 /** Oldest first. One that cannot be read does not hide the others. */
 export function listSnapshots(home: string): { snapshots: Snapshot[]; faults: string[] } {
-  const snapshots: Snapshot[] = [];
   const faults: string[] = [];
-  for (const { name } of listFolder(snapshotsFolder(home))) {
-    const file = path.join(snapshotsFolder(home), name);
-    if (!name.endsWith(EXTENSION)) continue;
-    recovering(
-      () => snapshots.push(read(file)),
-      ({ message }) => {
-        // One that was deleted meanwhile is no fault.
-        if (fs.existsSync(file)) faults.push(message);
-      },
-    );
-  }
+  const snapshots = listFiles(snapshotsFolder(home), EXTENSION).flatMap((file) => {
+    const own: string[] = [];
+    const snapshot = unlessFault(() => readManifest(file), own);
+    // One that was deleted meanwhile is no fault.
+    if (!snapshot && fs.existsSync(file)) faults.push(...own);
+    return snapshot ?? [];
+  });
   return {
     snapshots: snapshots.toSorted((a, b) => Date.parse(a.createdAt) - Date.parse(b.createdAt)),
     faults,
@@ -87,14 +84,12 @@ export function listSnapshots(home: string): { snapshots: Snapshot[]; faults: st
 export const hasSnapshot = (home: string, name: string): boolean =>
   !whyUnportable(name) && fs.existsSync(snapshotFile(home, name));
 
-function existing(home: string, name: string): string {
+function findManifest(home: string, name: string): string {
   if (hasSnapshot(home, name)) return snapshotFile(home, name);
   throw new LaganError(`There is no snapshot "${headline(name, 60)}". "lagan tree" lists them.`);
 }
 
-export function readSnapshot(home: string, name: string): Snapshot {
-  return read(existing(home, name));
-}
+export const readSnapshot = (home: string, name: string): Snapshot => readManifest(findManifest(home, name));
 
 export function nameTaken(name: string, advice = "Choose another name, or delete that one."): LaganError {
   return new LaganError(`There is a snapshot named "${name}" already. ${advice}`, "refused");
@@ -109,18 +104,15 @@ export function publishSnapshot(home: string, snapshot: Snapshot): void {
 
 /** A rename needs no space, so this works on a full disk. */
 export function removeSnapshot(home: string, name: string): void {
-  const file = existing(home, name);
-  attempt(`remove ${file}`, () =>
-    fs.renameSync(file, path.join(snapshotsFolder(home), randomUUID() + DELETED)),
-  );
+  const file = findManifest(home, name);
+  const renamed = path.join(snapshotsFolder(home), randomUUID() + DELETED);
+  attempt(`remove ${file}`, () => fs.renameSync(file, renamed));
 }
 
 /** The snapshots whose content is still to be freed, by their file. A damaged one proves nothing, and is undefined. */
 export function listDeletedSnapshots(home: string): Map<string, Snapshot | undefined> {
-  const files = listFolder(snapshotsFolder(home)).flatMap(({ name }) =>
-    name.endsWith(DELETED) ? path.join(snapshotsFolder(home), name) : [],
-  );
-  return new Map(files.map((file) => [file, unlessFault(() => read(file))]));
+  const files = listFiles(snapshotsFolder(home), DELETED);
+  return new Map(files.map((file) => [file, unlessFault(() => readManifest(file))]));
 }
 
 export function* bytesOf(file: StoredFile, packs: PackReader): Generator<Buffer> {

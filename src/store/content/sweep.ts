@@ -1,29 +1,30 @@
-// Frees the pieces that were released, and that nothing else names. A piece that nothing names at all is
-// "unclaimed" and stays: the file that named it may have been lost. The caller holds the sweep's lease.
+// A sweep frees stored content, for `delete` and `gc`. The caller holds the sweep's lease, so nothing is being written.
+//
+// Content is stored as pieces, in packs. The "roots" are the records that name pieces: the ledger's entries and damaged
+// lines, snapshots, deleted snapshots, and the pending notes that failed writes left. A "release" says which roots the
+// user gives up. A piece is freed only if a released root names it and no other root does. So if sessions A and B both
+// cut the same result, deleting A leaves that piece for B. A piece that no root names is "unclaimed", and stays unless
+// the user asks: the record that named it may have been lost, while a pointer still leads to it.
+//
+// `planSweep` decides, and writes nothing. `sweep` then replaces each pack that has a freed piece by one with the rest.
+// It removes the released records last, and only if all their content is gone, so an interrupted sweep can run again.
+// A damaged pack is never touched.
 import { LaganError } from "../../base/errors.ts";
-import { ID_CHARS } from "../../core/cut/pointer.ts";
+import { getOrInsert, sumBy } from "../../base/lists.ts";
 import { removeFile, sizeOf } from "../../system/files.ts";
 import { renewLease } from "./leases.ts";
-import {
-  heldBy,
-  readBothLedgers,
-  removeFromLedger,
-  startCopy,
-  type BothLedgers,
-  type LedgerEntry,
-  type UnreadLine,
-} from "./ledger.ts";
-import type { Piece } from "./pack-index.ts";
-import { listPieces, PackWriter, readPiece } from "./packs.ts";
+import { readBothLedgers, removeFromLedger, type BothLedgers, type DamagedLine } from "./ledger-damage.ts";
+import { heldBy, sessionIdOf, startCopy, type LedgerEntry } from "./ledger.ts";
+import { idOfDigest, type Piece } from "./pack-index.ts";
+import { copyToNewPack, listPieces, readPiece } from "./packs.ts";
 import { listPending, type Pending } from "./pending.ts";
 import { listDeletedSnapshots, listSnapshots, type Snapshot } from "./snapshots.ts";
 
-/** The filter writes a pack for each request, and a recall opens them all. */
+/** The proxy's filter writes a pack for each request. Many small packs slow every reader, so `gc` merges them. */
 const SMALL_PACK_BYTES = 256 << 10;
 const MANY_PACKS = 32;
 const MAX_REPACKED_BYTES = 256 << 20;
 
-/** All that names content. */
 export interface Roots extends BothLedgers {
   readonly snapshots: readonly Snapshot[];
   readonly deleted: ReadonlyMap<string, Snapshot | undefined>;
@@ -40,23 +41,25 @@ export interface Release {
   readonly unclaimed?: boolean | undefined;
 }
 
-export function releases(release: Release, { twin, isNewer, sessions }: UnreadLine): boolean {
-  if (isNewer) return false;
+/** A damaged line goes with its twin, the same entry whole in the other ledger, or else with a session that it names. */
+function releases(release: Release, line: DamagedLine): boolean {
+  if (line.isNewer) return false;
   if (release.unclaimed) return true;
-  return twin ? release.entry?.(twin) === true : sessions.some((id) => release.session?.(id));
+  return line.twin ? release.entry?.(line.twin) === true : line.sessions.some((id) => release.session?.(id));
 }
 
 const releasesNote = (release: Release, note: Pending | undefined): boolean =>
   !note || release.unclaimed === true || release.session?.(note.sessionId) === true;
 
-/** Whether a session that stays may need any piece at all, for all that the ledgers can tell. */
+/** Whether a line that stays has lost some of its ids in both ledgers. Its session might then need any piece at all. */
 const isBlind = ({ damaged }: Roots, release: Release): boolean =>
   damaged.some((line) => line.hidesIds && !releases(release, line));
 
 const BLIND =
   'A line is damaged in both ledgers, so which content its session needs cannot be told, and no cut content is freed. "lagan gc --unclaimed" gives up that line, and the content that only it named.';
 
-export interface Sweep {
+interface SweepPlan {
+  /** The bytes that stay, by why they do, and those that go. */
   readonly cutBytes: number;
   readonly snapshotBytes: number;
   readonly unclaimedBytes: number;
@@ -68,6 +71,7 @@ export interface Sweep {
   readonly faults: readonly string[];
 }
 
+/** Refuses if a snapshot is damaged. */
 export function readRoots(home: string): Roots {
   const { snapshots, faults } = listSnapshots(home);
   if (faults[0])
@@ -83,71 +87,85 @@ export function readRoots(home: string): Roots {
   };
 }
 
-const idOf = (digest: string): string => digest.slice(0, ID_CHARS);
-
 export const chunkIdsOf = ({ files }: Snapshot): string[] =>
-  files.flatMap(({ chunks }) => chunks.map(([digest]) => idOf(digest)));
+  files.flatMap(({ chunks }) => chunks.map(([digest]) => idOfDigest(digest)));
 
-type Use = "cutBytes" | "snapshotBytes" | "freedBytes";
+/** What becomes of a piece, named after the sum that it counts toward. */
+type Fate = "cutBytes" | "snapshotBytes" | "unclaimedBytes" | "freedBytes";
 
-/** What each id is stored for. Where several things name one, the later overrules the earlier. */
-function usesIn(roots: Roots, release: Release): Map<string, Use> {
-  const uses = new Map<string, Use>();
-  const mark = (ids: readonly string[], use: Use): void => ids.forEach((id) => uses.set(id, use));
-  const snapshots = roots.snapshots.filter((snapshot) => !release.snapshot?.(snapshot));
+/** The fate of each id that a root names. */
+function decideFates(roots: Roots, release: Release): Map<string, Fate> {
+  const fates = new Map<string, Fate>();
+  const mark = (fate: Fate, ids: readonly string[]): void => ids.forEach((id) => fates.set(id, fate));
+
+  // First, all that any root names is marked to go.
   const released = isBlind(roots, release) ? "cutBytes" : "freedBytes";
   for (const note of roots.pending.values())
-    if (note && releasesNote(release, note)) mark(note.ids, released);
-  for (const line of roots.damaged) if (releases(release, line)) mark(line.ids, released);
+    if (note && releasesNote(release, note)) mark(released, note.ids);
+  for (const line of roots.damaged) if (releases(release, line)) mark(released, line.ids);
   for (const snapshot of [...roots.deleted.values(), ...roots.snapshots]) {
     if (!snapshot) continue;
-    mark(chunkIdsOf(snapshot), "freedBytes");
-    // Without a ledger, there is no telling which sessions still have the same pointers.
-    if (roots.found || snapshot.sourcePath === null) mark(snapshot.pointers, released);
+    mark("freedBytes", chunkIdsOf(snapshot));
+    // Without a ledger, there is no telling which sessions still have the same pointers, unless they were imported.
+    if (roots.found || snapshot.sourcePath === null) mark(released, snapshot.pointers);
   }
-  mark(roots.entries.flatMap(heldBy), released);
-  mark(snapshots.flatMap(chunkIdsOf), "snapshotBytes");
-  mark(
-    snapshots.flatMap(({ pointers }) => pointers),
-    "cutBytes",
-  );
-  mark(roots.entries.filter((entry) => !release.entry?.(entry)).flatMap(heldBy), "cutBytes");
-  for (const line of roots.damaged) if (!line.twin && !releases(release, line)) mark(line.ids, "cutBytes");
-  return uses;
+  mark(released, roots.entries.flatMap(heldBy));
+
+  // Then the roots that stay overrule that.
+  const snapshots = roots.snapshots.filter((snapshot) => !release.snapshot?.(snapshot));
+  mark("snapshotBytes", snapshots.flatMap(chunkIdsOf));
+  for (const { ids } of listHolders(roots, release)) mark("cutBytes", ids);
+  return fates;
 }
 
-export function planSweep(home: string, roots: Roots, release: Release = {}): Sweep {
-  const uses = usesIn(roots, release);
+/** Each root that is not released, as its session's id or its snapshot's name, with the cut content that it keeps. */
+export function listHolders(roots: Roots, release: Release): { holder: string; ids: readonly string[] }[] {
+  return [
+    ...roots.entries
+      .filter((entry) => !release.entry?.(entry))
+      .map((entry) => ({ holder: sessionIdOf(entry), ids: heldBy(entry) })),
+    ...roots.damaged
+      .filter((line) => !line.twin && !releases(release, line))
+      .map(({ sessions, ids }) => ({ holder: sessions[0] ?? "", ids })),
+    ...roots.snapshots
+      .filter((snapshot) => !release.snapshot?.(snapshot))
+      .map(({ name, pointers }) => ({ holder: name, ids: pointers })),
+  ];
+}
+
+export function planSweep(home: string, roots: Roots, release: Release): SweepPlan {
+  const fates = decideFates(roots, release);
   const { pieces, damaged, faults } = listPieces(home);
   const sums = { cutBytes: 0, snapshotBytes: 0, unclaimedBytes: 0, freedBytes: 0 };
   const kept = new Map<string, Piece[]>();
   const firstCopies = new Map<string, Piece>();
+  /** The packs that have a piece to free. */
   const wasteful = new Set<string>();
   let blocked = false;
   for (const piece of pieces) {
     const { digest, pack, sizeBytes } = piece;
-    let use: keyof typeof sums =
-      uses.get(idOf(digest)) ?? (release.unclaimed ? "freedBytes" : "unclaimedBytes");
+    let fate = fates.get(idOfDigest(digest)) ?? (release.unclaimed ? "freedBytes" : "unclaimedBytes");
     if (damaged.has(pack)) {
-      blocked ||= use === "freedBytes";
-      sums[use === "freedBytes" ? "unclaimedBytes" : use] += sizeBytes;
+      blocked ||= fate === "freedBytes";
+      sums[fate === "freedBytes" ? "unclaimedBytes" : fate] += sizeBytes;
       continue;
     }
     const first = firstCopies.get(digest);
     // A second copy is spare only if the first can still be read.
-    if (first && readPiece(first)) use = "freedBytes";
-    sums[use] += sizeBytes;
-    if (!kept.has(pack)) kept.set(pack, []);
-    if (use === "freedBytes") {
+    if (first && readPiece(first)) fate = "freedBytes";
+    sums[fate] += sizeBytes;
+    const staying = getOrInsert(kept, pack, () => []);
+    if (fate === "freedBytes") {
       wasteful.add(pack);
     } else {
       firstCopies.set(digest, piece);
-      kept.get(pack)!.push(piece);
+      staying.push(piece);
     }
   }
+  // A released piece that no index lists may lie in a pack that could not be read.
   if (faults.length > 0) {
-    const listed = new Set(pieces.map(({ digest }) => idOf(digest)));
-    blocked ||= [...uses].some(([id, use]) => use === "freedBytes" && !listed.has(id));
+    const listed = new Set(pieces.map(({ digest }) => idOfDigest(digest)));
+    blocked ||= [...fates].some(([id, fate]) => fate === "freedBytes" && !listed.has(id));
   }
   const blind = isBlind(roots, release);
   // Merging packs takes space, which a deletion on a full disk does not have.
@@ -162,7 +180,7 @@ export function planSweep(home: string, roots: Roots, release: Release = {}): Sw
 }
 
 /** A pack goes only once its live pieces are in another. Returns why any had to stay. */
-function repack(home: string, { packs }: Sweep): string[] {
+function repack(home: string, { packs }: SweepPlan): string[] {
   const faults: string[] = [];
   // The packs that go whole go first, which makes room for rewriting the others.
   renewLease();
@@ -170,42 +188,36 @@ function repack(home: string, { packs }: Sweep): string[] {
   const waiting = [...packs].filter(([, pieces]) => pieces.length > 0);
   const written = new Set<string | undefined>();
   while (waiting.length > 0) {
-    const writer = new PackWriter(home, { reuse: false });
-    const emptied: string[] = [];
-    try {
-      for (let sizeBytes = 0; waiting.length > 0 && sizeBytes < MAX_REPACKED_BYTES;) {
-        const [pack, pieces] = waiting.shift()!;
-        if (pieces.some((piece) => !readPiece(piece))) {
-          faults.push(
-            `${pack} has corrupt content, and was left as it is. "lagan doctor" recovers what it can.`,
-          );
-          continue;
-        }
-        for (const piece of pieces) writer.put(readPiece(piece)!);
-        sizeBytes += pieces.reduce((sum, piece) => sum + piece.sizeBytes, 0);
-        emptied.push(pack);
+    const moving = new Map<string, readonly Piece[]>();
+    for (let sizeBytes = 0; waiting.length > 0 && sizeBytes < MAX_REPACKED_BYTES;) {
+      const [pack, pieces] = waiting.shift()!;
+      if (pieces.every(readPiece)) {
+        moving.set(pack, pieces);
+        sizeBytes += sumBy(pieces, (piece) => piece.sizeBytes);
+      } else {
+        faults.push(
+          `${pack} has corrupt content, and was left as it is. "lagan doctor" recovers what it can.`,
+        );
       }
-      written.add(writer.commit());
-    } finally {
-      writer.discard();
     }
+    written.add(copyToNewPack(home, [...moving.values()].flat()));
     renewLease();
     // A pack is named for its content, so a new one can have an old one's name.
-    for (const pack of emptied) if (!written.has(pack)) removeFile(pack);
+    for (const pack of moving.keys()) if (!written.has(pack)) removeFile(pack);
   }
   return faults;
 }
 
-export interface Swept extends Sweep {
+interface Swept extends SweepPlan {
   /** Whether all that was released is gone. If not, what names it stays, so that another sweep can finish. */
   readonly complete: boolean;
 }
 
 /**
- * The content goes before the records that release it, so that an interrupted sweep can be run again.
- * `inBetween` is other work that must be done while those records are still there.
+ * Frees what is released. A snapshot is released by removing it beforehand. `inBetween` is other work that must be
+ * done after the content has gone, but while the released records are still there.
  */
-export function sweep(home: string, release: Omit<Release, "snapshot"> = {}, inBetween?: () => void): Swept {
+export function sweep(home: string, release: Omit<Release, "snapshot">, inBetween?: () => void): Swept {
   const roots = readRoots(home);
   const plan = planSweep(home, roots, release);
   const stuck = repack(home, plan);

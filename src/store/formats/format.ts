@@ -19,20 +19,19 @@ export function defineFormat<Stored = JsonObject>(format: Format<Stored>): Forma
   return format;
 }
 
-export const isNewer = (format: { readonly version: number }, version: unknown): boolean =>
-  Number(version) > format.version;
+type Versioned = Pick<Format, "version">;
 
-export function refuseNewer(
-  format: { readonly version: number },
-  version: unknown,
-  file: string,
-  fault?: Fault,
-): void {
+export const isNewer = (format: Versioned, version: unknown): boolean => Number(version) > format.version;
+
+export function refuseNewer(format: Versioned, version: unknown, file: string, fault?: Fault): void {
   if (isNewer(format, version))
     throw new LaganError(`${file} was written by a newer lagan; upgrade to read it.`, fault);
 }
 
-/** `stored` as the current version has it. Undefined if its version is discarded, or is no version. Throws for a newer one. */
+/**
+ * Runs the steps that bring `stored` from `version` to the format's own. Returns undefined if the format discards that
+ * version, or if `version` is not one at all. Throws for a newer version, naming `file`.
+ */
 export function upgrade<Stored>(
   format: Format<Stored>,
   version: unknown,

@@ -1,4 +1,9 @@
-// A body of JSON followed by columns of numbers, which load from the disk without parsing.
+// The body of a sealed file that is mostly numbers, which then load from the disk without parsing. It holds the length
+// of some JSON (4 bytes, little-endian), that JSON padded with spaces, and then the raw bytes of the columns.
+import { digestOf } from "../../system/content.ts";
+import { writeWhole } from "../../system/drafts.ts";
+import type { Format } from "./format.ts";
+import { readSealed, sealedHeader } from "./sealed.ts";
 
 /** The JSON is padded, so that the columns after it are aligned to `alignBytes`. */
 export function pack(value: unknown, columns: readonly ArrayBufferView[], alignBytes = 4): Buffer {
@@ -15,4 +20,16 @@ export function pack(value: unknown, columns: readonly ArrayBufferView[], alignB
 export function unpack(body: Buffer): { readonly json: string; readonly columns: Buffer } {
   const end = body.length < 4 ? 0 : 4 + body.readUInt32LE(0);
   return { json: body.toString("utf8", 4, end), columns: body.subarray(end) };
+}
+
+/** Undefined if the file is damaged. The checksum shows that lagan wrote the JSON, so that needs no schema. */
+export function readPacked<About>(file: string, format: Format<Buffer>): [About, Buffer] | undefined {
+  const body = readSealed(file, format, (bytes) => bytes);
+  if (!body) return undefined;
+  const { json, columns } = unpack(body);
+  return [JSON.parse(json) as About, columns];
+}
+
+export function writePacked(file: string, format: Format<Buffer>, body: Buffer): void {
+  writeWhole(file, sealedHeader(format, digestOf(body)), body);
 }

@@ -1,16 +1,19 @@
-// The log of a comparison: figures only, so that deleting a session or a snapshot has nothing to erase here.
+// The journal of one `lagan compare`, named by a hash of its snapshot, commit, task, check and options. It holds
+// figures only, so deleting a session or a snapshot has nothing to erase here.
 import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { sumBy } from "../../base/lists.ts";
 import { removeFile } from "../../system/files.ts";
-import { appendToJournal, readJournal, type JournalFormat } from "../formats/journal.ts";
 import { BESIDE_LOG, listLocks, Lock, type LockFile, type LockKind } from "../../system/locks.ts";
+import { Journal } from "../formats/journal.ts";
 import { comparisonsFolder } from "../home.ts";
-import { defineFormat } from "../formats/format.ts";
 
-const COMPARISON: JournalFormat = {
-  ...defineFormat({ name: "lagan-comparison", version: 1 }),
+const COMPARISON = new Journal<JsonObject>({
+  name: "lagan-comparison",
+  version: 1,
   isEntry: ({ usd }) => typeof usd === "number",
-};
+});
 /** An abandoned lock stays, because it tells the next comparison that a killed run needs cleaning up. */
 const LOCK: LockKind = { ...BESIDE_LOG, lastsMs: Infinity, removes: "none" };
 
@@ -41,7 +44,7 @@ export interface Run {
 }
 
 /** A request is noted as it is billed, so that its cost outlives a run that never ends. */
-export type Entry = { readonly kind: "request"; readonly usd: number } | ({ readonly kind: "run" } & Run);
+type ComparisonEntry = { readonly kind: "request"; readonly usd: number } | ({ readonly kind: "run" } & Run);
 
 export interface ComparisonJournal {
   readonly runs: readonly Run[];
@@ -54,24 +57,22 @@ const comparisonFile = (home: string, id: string): string =>
   path.join(comparisonsFolder(home), `${id}.jsonl`);
 
 export function readComparison(home: string, id: string): ComparisonJournal {
-  const { entries, skipped } = readJournal(comparisonFile(home, id), COMPARISON);
+  const { entries, skipped } = COMPARISON.read(comparisonFile(home, id));
   return {
     runs: entries.flatMap(({ v: _v, at: _at, kind, ...run }) =>
       kind === "run" ? (run as unknown as Run) : [],
     ),
-    spentUsd: entries.reduce((sum, { kind, usd }) => sum + (kind === "request" ? Number(usd) : 0), 0),
+    spentUsd: sumBy(entries, ({ kind, usd }) => (kind === "request" ? Number(usd) : 0)),
     damagedLines: skipped.length,
   };
 }
 
 /** The caller holds the lock. */
-export function appendToComparison(home: string, id: string, entry: Entry): void {
-  appendToJournal(comparisonFile(home, id), COMPARISON, [{ at: new Date().toISOString(), ...entry }]);
+export function appendToComparison(home: string, id: string, entry: ComparisonEntry): void {
+  COMPARISON.append(comparisonFile(home, id), [{ at: new Date().toISOString(), ...entry }]);
 }
 
-export function clearComparison(home: string, id: string): void {
-  removeFile(comparisonFile(home, id));
-}
+export const clearComparison = (home: string, id: string): void => removeFile(comparisonFile(home, id));
 
 export const listComparisonLocks = (home: string): LockFile[] => listLocks(comparisonsFolder(home), LOCK);
 

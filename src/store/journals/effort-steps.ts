@@ -1,8 +1,7 @@
 // The record of each step of a session that runs with phase rules.
 import type { Usage } from "../../core/billing/usage.ts";
-import { appendToJournal } from "../formats/journal.ts";
+import { Journal } from "../formats/journal.ts";
 import { effortFile } from "../home.ts";
-import { defineFormat } from "../formats/format.ts";
 
 export interface EffortStep {
   readonly at: string;
@@ -18,8 +17,8 @@ export interface EffortStep {
   readonly usage: Usage | undefined;
 }
 
-const EFFORT_STEPS = defineFormat({ name: "lagan-effort", version: 1 });
+const EFFORT_STEPS = new Journal<EffortStep>({ name: "lagan-effort", version: 1 });
 
 export function appendSteps(home: string, session: string, steps: readonly EffortStep[]): void {
-  appendToJournal(effortFile(home, session), EFFORT_STEPS, steps);
+  EFFORT_STEPS.append(effortFile(home, session), steps);
 }

@@ -1,27 +1,31 @@
-// What each collector has been sent: hashes and figures only, so deleting a session has nothing to erase here.
-// A mark is offered before it is sent and accepted after. One that was offered but never accepted may
-// have arrived, so it goes again exactly as it was, and the collector can tell the repeat by its id.
+// What one OTLP collector has been sent. It holds hashes and figures only, so a deletion has nothing to erase here.
+//
+// A "mark" is the figures of one call or cut. The line `{offered: [marks]}` is written before a batch is sent, and
+// `{accepted: [ids], rejected?}` after the collector has acknowledged it. A mark that was offered but never accepted
+// may have arrived, so it is sent again exactly as it was, and the collector can tell the repeat by its id.
 import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
-import { asArray, asCount } from "../../base/json.ts";
+import { asArray, asCount, type JsonObject } from "../../base/json.ts";
+import { MINUTE_MS } from "../../base/time.ts";
 import { sizeOf } from "../../system/files.ts";
-import { appendToJournal, readJournal } from "../formats/journal.ts";
 import { BESIDE_LOG, Lock, type LockKind } from "../../system/locks.ts";
+import { Journal } from "../formats/journal.ts";
 import { exportedFolder } from "../home.ts";
-import { defineFormat } from "../formats/format.ts";
 
-const EXPORTED = defineFormat({ name: "lagan-exported", version: 1 });
-const LOCK: LockKind = { ...BESIDE_LOG, lastsMs: 600_000, removes: "rivals" };
+const EXPORTED = new Journal<JsonObject>({ name: "lagan-exported", version: 1 });
+const LOCK: LockKind = { ...BESIDE_LOG, lastsMs: 10 * MINUTE_MS, removes: "rivals" };
 
-/** What the spans of one call or cut add up to, as of its `revision`th correction. */
+/**
+ * What the spans of one call or cut add up to, as of its `revision`th correction. A call's figures are its requests,
+ * its prompt, output, written, read and uncached tokens, its dollars, and its miss's tokens and dollars. A cut's are
+ * cuts, recalls and dollars saved.
+ */
 export type Mark = readonly [id: string, revision: number, cause: string, ...figures: number[]];
 
 function isMark(value: unknown): value is Mark {
-  const fields = asArray(value);
-  return (
-    fields.length > 3 &&
-    fields.every((field, i) => typeof field === (i === 0 || i === 2 ? "string" : "number"))
-  );
+  const [id, revision, cause, ...figures] = asArray(value);
+  const hasNumbers = figures.length > 0 && [revision, ...figures].every((each) => typeof each === "number");
+  return hasNumbers && typeof id === "string" && typeof cause === "string";
 }
 
 export class ExportJournal {
@@ -44,7 +48,7 @@ export class ExportJournal {
   refresh(): void {
     const sizeBytes = sizeOf(this.file);
     if (sizeBytes === this.#knownBytes) return;
-    const { entries, skipped } = readJournal(this.file, EXPORTED);
+    const { entries, skipped } = EXPORTED.read(this.file);
     this.accepted.clear();
     this.offered.clear();
     this.rejectedSpans = 0;
@@ -53,7 +57,7 @@ export class ExportJournal {
     this.#knownBytes = sizeBytes;
   }
 
-  #apply({ offered, accepted, rejected }: Readonly<Record<string, unknown>>): void {
+  #apply({ offered, accepted, rejected }: JsonObject): void {
     for (const mark of asArray(offered)) if (isMark(mark)) this.offered.set(mark[0], mark);
     for (const id of asArray(accepted)) {
       const mark = this.offered.get(String(id));
@@ -61,11 +65,11 @@ export class ExportJournal {
       this.accepted.set(mark[0], mark);
       this.offered.delete(mark[0]);
     }
-    this.rejectedSpans += asCount(rejected) ?? 0;
+    this.rejectedSpans += asCount(rejected);
   }
 
-  #append(row: Readonly<Record<string, unknown>>): void {
-    appendToJournal(this.file, EXPORTED, [row]);
+  #append(row: JsonObject): void {
+    EXPORTED.append(this.file, [row]);
     this.#apply(row);
     this.#knownBytes = sizeOf(this.file);
   }

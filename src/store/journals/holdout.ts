@@ -1,9 +1,8 @@
 // Which sessions are in the holdout's two groups. A session joins one when it reaches its first cut, and stays there.
 import { createHash } from "node:crypto";
-import { onlyHolds, readLedger, sessionIdOf } from "../content/ledger.ts";
 import { withLease } from "../content/leases.ts";
-import { defineFormat } from "../formats/format.ts";
-import { appendToJournal, readJournal, removeFromJournal, type JournalFormat } from "../formats/journal.ts";
+import { onlyHolds, readLedger, sessionIdOf } from "../content/ledger.ts";
+import { Journal } from "../formats/journal.ts";
 import { holdoutFile } from "../home.ts";
 
 export type Group = "cut" | "held-out";
@@ -16,26 +15,26 @@ export interface Member {
   readonly transcriptPath?: string | undefined;
 }
 
-const HOLDOUT: JournalFormat = {
-  ...defineFormat({ name: "lagan-holdout", version: 1 }),
+const HOLDOUT = new Journal<Member>({
+  name: "lagan-holdout",
+  version: 1,
   isEntry: ({ at, sessionId, group }) =>
     typeof sessionId === "string" && Date.parse(String(at)) > 0 && (group === "cut" || group === "held-out"),
-};
+});
 
-/** By a hash, so that every process agrees and nobody chooses. */
+/** Holds out `share` of all sessions. A hash of the id decides, so every process agrees and nobody chooses. */
 export function groupOf(sessionId: string, share: number): Group {
-  return createHash("sha256").update(sessionId).digest().readUInt32BE() / 2 ** 32 < share
-    ? "held-out"
-    : "cut";
+  const draw = createHash("sha256").update(sessionId).digest().readUInt32BE() / 2 ** 32;
+  return draw < share ? "held-out" : "cut";
 }
 
-/** By session id. */
+/** By session id. If two processes enrolled a session at once, the first line counts. */
 export function readMembers(home: string): Map<string, Member> {
-  const { entries } = readJournal<Member>(holdoutFile(home), HOLDOUT);
+  const { entries } = HOLDOUT.read(holdoutFile(home));
   return new Map(entries.toReversed().map((member) => [member.sessionId, member]));
 }
 
-/** Asked before a cut. A session that was cut before the holdout began is in no group, and goes on being cut. */
+/** Asked before a cut, and enrols a session that is new. A session that was cut before the holdout began is in no group, and goes on being cut. */
 export function isHeldOut(home: string, session: Omit<Member, "group">, share: number): boolean {
   const known = readMembers(home).get(session.sessionId);
   if (known) return known.group === "held-out";
@@ -44,11 +43,11 @@ export function isHeldOut(home: string, session: Omit<Member, "group">, share: n
   );
   if (cuts.some((entry) => sessionIdOf(entry) === session.sessionId)) return false;
   const member = { ...session, group: groupOf(session.sessionId, share) };
-  withLease(home, "write", () => appendToJournal(holdoutFile(home), HOLDOUT, [member]));
+  withLease(home, "write", () => HOLDOUT.append(holdoutFile(home), [member]));
   return member.group === "held-out";
 }
 
 /** The caller holds the sweep's lease. */
 export function forgetMembers(home: string, sessions: ReadonlySet<string>): void {
-  removeFromJournal<Member>(holdoutFile(home), HOLDOUT, ({ sessionId }) => sessions.has(sessionId));
+  HOLDOUT.remove(holdoutFile(home), ({ sessionId }) => sessions.has(sessionId));
 }

@@ -1,8 +1,7 @@
 // What probes have measured: each request as it is billed, and each verdict.
 import type { ProbedSwitch, ProbeSetting } from "../../core/cut/effort.ts";
-import { appendToJournal, readJournal } from "../formats/journal.ts";
+import { Journal } from "../formats/journal.ts";
 import { probesFile } from "../home.ts";
-import { defineFormat } from "../formats/format.ts";
 
 export type ProbeName = "effort" | "cut" | "refresh";
 
@@ -56,30 +55,29 @@ export interface Answer {
 
 export const INCONCLUSIVE = "inconclusive";
 
-interface Stamp extends ProbeSetting {
+interface ProbeStamp extends ProbeSetting {
   /** Shared by the rows of one probe. */
   readonly id: string;
   readonly at: string;
   readonly probe: ProbeName;
 }
 
-export interface Verdict extends Stamp, Answer {
+export interface Verdict extends ProbeStamp, Answer {
   readonly kind: "verdict";
 }
 
-type ProbeRow = Verdict | (Stamp & { readonly kind: "request"; readonly run: string } & ProbeRequest);
+type ProbeRow = Verdict | (ProbeStamp & { readonly kind: "request"; readonly run: string } & ProbeRequest);
 
-const PROBES = defineFormat({ name: "lagan-probes", version: 1 });
+const PROBES = new Journal<ProbeRow>({ name: "lagan-probes", version: 1 });
 
 export function appendToProbes(home: string, rows: readonly ProbeRow[]): void {
-  appendToJournal(probesFile(home), PROBES, rows);
+  PROBES.append(probesFile(home), rows);
 }
 
 /** Oldest first. An inconclusive probe leaves the verdict before it standing. */
 export function readVerdicts(home: string): Verdict[] {
-  return readJournal<ProbeRow>(probesFile(home), PROBES).entries.flatMap((row) =>
-    row.kind === "verdict" && row.verdict !== INCONCLUSIVE ? row : [],
-  );
+  const { entries } = PROBES.read(probesFile(home));
+  return entries.flatMap((row) => (row.kind === "verdict" && row.verdict !== INCONCLUSIVE ? row : []));
 }
 
 export function readProbedSwitches(home: string): ProbedSwitch[] {

@@ -1,45 +1,51 @@
-// The quota's readings, and the meter that was last learned from them.
+// A reading is how much of a subscription's quota was used at one time. This keeps the readings, and the meter (what
+// each kind of token weighs against the quota) that was last learned from them. 0.1.0 skips a line that names any
+// window but `five_hour` and `seven_day`.
 import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
 import { asArray, asObject, parseJson, type JsonObject } from "../../base/json.ts";
 import { rememberLast } from "../../base/remember.ts";
 import { DAY_MS, isTime } from "../../base/time.ts";
-import { API_METER, SUBSCRIPTION_METER, type Meter } from "../../core/billing/meter.ts";
 import { accountsOf, isNews, type Account } from "../../core/billing/accounts.ts";
+import { API_METER, SUBSCRIPTION_METER, type Meter } from "../../core/billing/meter.ts";
 import { covers, isWindowName } from "../../core/billing/quota.ts";
 import { latestWindows, REPEAT_MS, usedAt, type Reading } from "../../core/billing/readings.ts";
 import { fileStamp, readAt, withFile } from "../../system/files.ts";
 import { defineFormat } from "../formats/format.ts";
-import { appendToJournal, readJournal, type JournalFormat } from "../formats/journal.ts";
+import { Journal } from "../formats/journal.ts";
 import { readSealedJson, writeSealedJson } from "../formats/sealed.ts";
 import { meterFile, readingsFile } from "../home.ts";
 
-const isText = (value: unknown): boolean => value === undefined || typeof value === "string";
+const isOptionalText = (value: unknown): boolean => value === undefined || typeof value === "string";
 
-function isUse(value: unknown): boolean {
+function isWindowUse(value: unknown): boolean {
   const { name, title, usedPercent, resetsAt } = asObject(value) ?? {};
-  return isWindowName(name) && isText(title) && typeof usedPercent === "number" && isTime(resetsAt);
+  return isWindowName(name) && isOptionalText(title) && typeof usedPercent === "number" && isTime(resetsAt);
 }
 
 export function isReading({ at, askedAt = at, client, account, folder, windows }: JsonObject): boolean {
-  const hasWindows = asArray(windows).length > 0 && asArray(windows).every(isUse);
-  return hasWindows && isTime(at) && isTime(askedAt) && [client, account, folder].every(isText);
+  const hasWindows = asArray(windows).length > 0 && asArray(windows).every(isWindowUse);
+  return hasWindows && isTime(at) && isTime(askedAt) && [client, account, folder].every(isOptionalText);
 }
 
-const READINGS: JournalFormat = {
-  ...defineFormat({ name: "lagan-readings", version: 1 }),
+const READINGS = new Journal<Reading>({
+  name: "lagan-readings",
+  version: 1,
   isEntry: isReading,
   skipsNewer: true,
-};
-const METER = defineFormat<unknown>({ name: "lagan-meter", version: 1 });
+});
 
+/** By account. */
+type Meters = Record<string, Meter | undefined>;
+const METER = defineFormat<Meters>({ name: "lagan-meter", version: 1 });
+
+/** `latestReadings` parses this much of the file's end, and searches further back for one model's own limit. */
 const TAIL_BYTES = 8192;
 const LOOK_BACK_BYTES = 512 << 10;
 /** With no reading for this long, the subscription has presumably ended. */
 const SUBSCRIBED_MS = 30 * DAY_MS;
 
-export const readReadings = (home: string): Reading[] =>
-  readJournal<Reading>(readingsFile(home), READINGS).entries;
+export const readReadings = (home: string): Reading[] => READINGS.read(readingsFile(home)).entries;
 
 /** Enough for how things stand now, at a cost that does not grow with the file. */
 export function latestReadings(home: string): Reading[] {
@@ -52,7 +58,7 @@ export function latestReadings(home: string): Reading[] {
   // One model's own limit may be read only once in its week, from a refusal.
   const ownAt = bytes.lastIndexOf('[{"name":"seven_day_', tailAt);
   const own =
-    ownAt < 0 ? "" : bytes.toString("utf8", bytes.lastIndexOf(0x0a, ownAt) + 1, bytes.indexOf(0x0a, ownAt));
+    ownAt < 0 ? "" : bytes.toString("utf8", bytes.lastIndexOf("\n", ownAt) + 1, bytes.indexOf("\n", ownAt));
   const lines = [own, ...bytes.toString("utf8", tailAt).split("\n")].map((line) => asObject(parseJson(line)));
   return lines.filter((line) => line && isReading(line)) as unknown as Reading[];
 }
@@ -63,15 +69,15 @@ export function keepReading(home: string, reading: Reading): void {
   const known = latestReadings(home).filter(({ client }) => client === reading.client);
   const isFresh = reading.source !== "statusline" || reading.askedAt !== undefined;
   const isDue = isFresh && usedAt(reading) - Math.max(0, ...known.map(({ at }) => at)) > REPEAT_MS;
-  if (isDue || isNews(reading, known)) appendToJournal(readingsFile(home), READINGS, [reading], false);
+  if (isDue || isNews(reading, known)) keepReadings(home, [reading]);
 }
 
 export function keepReadings(home: string, readings: readonly Reading[]): void {
-  if (readings.length > 0) appendToJournal(readingsFile(home), READINGS, readings, false);
+  READINGS.append(readingsFile(home), readings, false);
 }
 
-const learnedMeters = (home: string): Record<string, Meter | undefined> =>
-  (asObject(unlessFault(() => readSealedJson(meterFile(home), METER))) ?? {}) as Record<string, Meter>;
+const learnedMeters = (home: string): Meters =>
+  unlessFault(() => readSealedJson(meterFile(home), METER)) ?? {};
 
 export function saveMeter(home: string, account: string, meter: Meter | undefined): void {
   const known = learnedMeters(home);

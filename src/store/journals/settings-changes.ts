@@ -2,7 +2,8 @@
 // It holds what was inserted and nothing else of the file, since settings can hold keys.
 import fs from "node:fs";
 import { LaganError } from "../../base/errors.ts";
-import { Lock, type LockKind } from "../../system/locks.ts";
+import { MINUTE_MS } from "../../base/time.ts";
+import { IN_HOME, Lock, type LockKind } from "../../system/locks.ts";
 import { defineFormat } from "../formats/format.ts";
 import { readSealedJson, writeSealedJson } from "../formats/sealed.ts";
 import { settingsChangesFile } from "../home.ts";
@@ -33,43 +34,34 @@ export interface Change extends Setting {
   readonly replacedText?: string;
 }
 
-const FORMAT = defineFormat<unknown>({ name: "lagan-settings-changes", version: 1 });
+const FORMAT = defineFormat<readonly Change[]>({ name: "lagan-settings-changes", version: 1 });
 
 /** For reports, which can do without a damaged record. */
-export const readChanges = (home: string): Change[] =>
-  (readSealedJson(settingsChangesFile(home), FORMAT) ?? []) as Change[];
+export const readChanges = (home: string): Change[] => [
+  ...(readSealedJson(settingsChangesFile(home), FORMAT) ?? []),
+];
 
 /** For whatever changes settings, which must not take a damaged record for an empty one. */
 export function readIntactChanges(home: string): Change[] {
   const file = settingsChangesFile(home);
   const changes = fs.existsSync(file) ? readSealedJson(file, FORMAT) : [];
-  if (changes) return changes as Change[];
+  if (changes) return [...changes];
   throw new LaganError(
     `${file} is damaged, so lagan cannot tell its own settings from yours. In Claude Code's settings.json, look through skillOverrides, enabledPlugins, deniedMcpServers, permissions.deny and statusLine, and take out what you do not want. Then delete the damaged file.`,
   );
 }
 
-const LOCK: LockKind = {
-  fileName: (name, owner) => `.lock-${name}-${owner}`,
-  pattern: /^\.lock-(settings)-(\w+)-(\d+)$/,
-  lastsMs: 600_000,
-  removes: "rivals",
-};
-const WAIT_MS = 60_000;
+const LOCK: LockKind = { ...IN_HOME, lastsMs: 10 * MINUTE_MS, removes: "rivals" };
 let isLocked = false;
 
 /** Lets one lagan at a time read, change and write the settings and their record. A nested call shares the lock. */
 export function withSettingsLock<T>(home: string, work: () => T): T {
   if (isLocked) return work();
-  const lock = new Lock(home, LOCK, "settings");
-  const pause = lock.pauseWithin(WAIT_MS, "changing the settings");
-  while (lock.tryTake()) pause();
   isLocked = true;
   try {
-    return work();
+    return new Lock(home, LOCK, "settings").hold(MINUTE_MS, "changing the settings", work);
   } finally {
     isLocked = false;
-    lock.release();
   }
 }
 

@@ -1,8 +1,7 @@
 // The limits that a session has been warned of. It is on disk so that a resumed session is not warned again.
 import { isTime } from "../../base/time.ts";
 import type { Level } from "../../core/billing/thresholds.ts";
-import { defineFormat } from "../formats/format.ts";
-import { appendToJournal, readJournal, type JournalFormat } from "../formats/journal.ts";
+import { Journal } from "../formats/journal.ts";
 import { warnedFile } from "../home.ts";
 
 export interface Warned extends Level {
@@ -12,17 +11,18 @@ export interface Warned extends Level {
   readonly resetsAt: number;
 }
 
-const WARNED: JournalFormat = {
-  ...defineFormat({ name: "lagan-warned", version: 1 }),
+const WARNED = new Journal<Warned>({
+  name: "lagan-warned",
+  version: 1,
   isEntry: ({ key, resetsAt, usedPercent }) =>
     typeof key === "string" && isTime(resetsAt) && typeof usedPercent === "number",
   skipsNewer: true,
-};
+});
 
-/** Oldest first. */
+/** Oldest first. Of several entries for one window, the last holds. */
 export const readWarned = (home: string, session: string): Warned[] =>
-  readJournal<Warned>(warnedFile(home, session), WARNED).entries;
+  WARNED.read(warnedFile(home, session)).entries;
 
 export function appendWarned(home: string, session: string, entries: readonly Warned[]): void {
-  if (entries.length > 0) appendToJournal(warnedFile(home, session), WARNED, entries, false);
+  WARNED.append(warnedFile(home, session), entries, false);
 }

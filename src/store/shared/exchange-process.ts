@@ -10,8 +10,9 @@ const START_MS = 20_000;
 /** For one step in the folder. A report must not wait long, but the refresher can. */
 export const REPORT_PATIENCE_MS = 3000;
 
+/** Never rejects. A child that is silent for `patienceMs` is abandoned, and also killed if `maySignal`. */
 export function exchange(
-  { home, folder, id }: Errand,
+  { home, folder, id }: Omit<Errand, "beat">,
   { patienceMs, maySignal }: { readonly patienceMs: number; readonly maySignal: boolean },
 ): Promise<Exchanged> {
   const entry = fileURLToPath(new URL("shared-exchange.js", import.meta.url));

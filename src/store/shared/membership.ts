@@ -8,7 +8,7 @@ import { defineFormat } from "../formats/format.ts";
 import { readSealedJson, writeSealedJson } from "../formats/sealed.ts";
 import { membershipFile, sharingFolder } from "../home.ts";
 
-const MEMBERSHIP = defineFormat<unknown>({ name: "lagan-machine", version: 1 });
+const MEMBERSHIP = defineFormat<Membership>({ name: "lagan-machine", version: 1 });
 const LOCK: LockKind = { ...BESIDE_LOG, lastsMs: 120_000, removes: "rivals" };
 const WAIT_MS = 20_000;
 
@@ -16,7 +16,7 @@ export interface Membership {
   readonly id: string;
   readonly joinedAt: number;
   readonly sequence: number;
-  /** Of all that the last share was made from. */
+  /** A hash of all that the last share was made from. While it holds, that share is not made again. */
   readonly stamp: string;
   /** Where the id was last used: the host's name with the label, and the inode of the folder that holds this. */
   readonly host: string;
@@ -31,8 +31,7 @@ export interface Membership {
 
 export const withheldKey = (session: string): string => digestOf(Buffer.from(session)).slice(0, 24);
 
-const stored = (home: string): Membership | undefined =>
-  readSealedJson(membershipFile(home), MEMBERSHIP) as Membership | undefined;
+const readStored = (home: string): Membership | undefined => readSealedJson(membershipFile(home), MEMBERSHIP);
 
 /** The same machine under a new id. */
 export const rejoined = (known: Membership, now: number): Membership => ({
@@ -49,7 +48,7 @@ export const rejoined = (known: Membership, now: number): Membership => ({
  */
 export function readMembership(home: string, label: string, now: number): Membership {
   const here = { host: `${os.hostname()} ${label}`, inode: fs.statSync(sharingFolder(home)).ino };
-  const known = stored(home);
+  const known = readStored(home);
   if (known && (known.host === here.host || known.inode === here.inode)) return { ...known, ...here };
   const blank = { id: "", joinedAt: 0, sequence: 0, stamp: "", roots: [], accounts: [], withheld: {} };
   return rejoined({ ...blank, ...known, ...here }, now);
@@ -61,14 +60,7 @@ export function writeMembership(home: string, membership: Membership): void {
 
 /** One run at a time makes the share, so that no two shares have the same sequence number. */
 export function withMembership<T>(home: string, work: () => T): T {
-  const lock = new Lock(sharingFolder(home), LOCK, "machine");
-  const pause = lock.pauseWithin(WAIT_MS, "sharing this machine's figures");
-  while (lock.tryTake()) pause();
-  try {
-    return work();
-  } finally {
-    lock.release();
-  }
+  return new Lock(sharingFolder(home), LOCK, "machine").hold(WAIT_MS, "sharing this machine's figures", work);
 }
 
 export const hasShared = (home: string): boolean => fs.existsSync(membershipFile(home));
@@ -76,7 +68,7 @@ export const hasShared = (home: string): boolean => fs.existsSync(membershipFile
 /** Keeps what these sessions were billed so far out of every later share. */
 export function withhold(home: string, sessions: readonly string[], now: number): void {
   withMembership(home, () => {
-    const known = stored(home);
+    const known = readStored(home);
     if (!known) return;
     const added = Object.fromEntries(sessions.map((session) => [withheldKey(session), now]));
     writeMembership(home, { ...known, withheld: { ...known.withheld, ...added } });

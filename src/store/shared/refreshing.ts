@@ -16,7 +16,10 @@ export const REFRESHER_LOCK: LockKind = { ...BESIDE_LOG, lastsMs: 15 * MINUTE_MS
 const STARTING_MS = 10_000;
 let startedAt = -Infinity;
 
-/** Returns at once, with whether a folder is shared, and never fails. A harness owns every process of its run, so none is left behind there. */
+/**
+ * Starts a refresher unless one is running, and returns whether one is wanted. It never waits or fails. None is started
+ * in unattended mode, where a harness must own every process of its run.
+ */
 export function refreshShare(home: string, config: Config, unattended?: boolean): boolean {
   const sharing = unlessFault(() => sharingOf(home, config, unattended));
   if (!sharing || sharing.unattended) return false;

@@ -2,16 +2,21 @@
 // few parts. The head names the machine, lists each part's digest, and holds today's figures, so that most updates
 // change one small file. A share counts only once the head and all of its parts are there.
 //
+// The parts are `figures` (readings and savings from before today), one for the calls of each of the last 13 months,
+// and `older` for the rest. Each file is sealed and packed as a segment of call-records.ts is: the JSON is a `Share`
+// whose calls have `texts` and `rows` in place of their tables, and the rows follow.
+//
 // Anyone who can write in the folder can make such a file, checksum included, so `parseShare` trusts nothing.
 import { LaganError } from "../../base/errors.ts";
-import { asArray, asObject, parseJson, type JsonObject } from "../../base/json.ts";
+import { asArray, asObject, parseJson } from "../../base/json.ts";
+import { sumBy } from "../../base/lists.ts";
 import { headline } from "../../base/text.ts";
 import { isTime } from "../../base/time.ts";
 import { digestOf } from "../../system/content.ts";
 import { ROW_WORDS, rowCount, timeAt, type ChargeTable } from "../billing/charge-table.ts";
 import { defineFormat, refuseNewer, upgrade } from "../formats/format.ts";
 import { pack, unpack } from "../formats/packed.ts";
-import { HEADER_BYTES, sealedHeader } from "../formats/sealed.ts";
+import { HEADER_BYTES, parseHeader, sealedHeader } from "../formats/sealed.ts";
 
 const SHARE = defineFormat<Buffer>({ name: "lagan-share", version: 1 });
 
@@ -73,24 +78,14 @@ export type HeadFile = ShareFile & { readonly head: Head };
 /** The part with the readings and savings from before today. The others hold calls. */
 export const FIGURES_PART = "figures";
 
-export const fileNameOf = (id: string, part = "head"): string => `${id}-${part}.lagan`;
-
-/** A sync tool adds to a name, before or after it, for a conflict copy or a placeholder. */
-export function parseFileName(name: string): { readonly id: string; readonly part: string } | undefined {
-  const [, id, part] = /([0-9a-f]{16})-(head|figures|older|\d{4}-\d\d).*\.lagan/.exec(name) ?? [];
-  return id && part ? { id, part } : undefined;
-}
-
 export function sealShare(share: Share): ShareFile {
   const calls = share.calls.map(({ table, ...about }) => ({
     ...about,
     texts: table.texts,
     rows: rowCount(table),
   }));
-  const body = pack(
-    { ...share, calls },
-    share.calls.map(({ table }) => table.words),
-  );
+  const columns = share.calls.map(({ table }) => table.words);
+  const body = pack({ ...share, calls }, columns);
   const digest = digestOf(body);
   return { ...share, digest, bytes: Buffer.concat([Buffer.from(sealedHeader(SHARE, digest)), body]) };
 }
@@ -99,35 +94,24 @@ const isCount = (value: unknown): value is number => Number.isSafeInteger(value)
 const matches = (pattern: RegExp, value: unknown): value is string =>
   typeof value === "string" && pattern.test(value);
 
-/** Short, and safe on one line of a terminal. */
+/** Another machine's text, made short and safe for one line of a terminal. */
 export const foreignText = (value: unknown): string =>
   typeof value === "string" ? headline(value, MAX_TEXT_CHARS) : "";
 
-function partOf(value: unknown): Part | undefined {
+function parsePart(value: unknown): Part[] {
   const { name, digest, sizeBytes } = asObject(value) ?? {};
-  return matches(/^(?:figures|older|\d{4}-\d\d)$/, name) &&
-    matches(/^[0-9a-f]{64}$/, digest) &&
-    isCount(sizeBytes)
-    ? { name, digest, sizeBytes }
-    : undefined;
+  const isNamed = matches(/^(?:figures|older|\d{4}-\d\d)$/, name) && matches(/^[0-9a-f]{64}$/, digest);
+  return isNamed && isCount(sizeBytes) ? [{ name, digest, sizeBytes }] : [];
 }
 
-function headOf({
-  id,
-  label,
-  owner,
-  subscribed,
-  joinedAt,
-  writtenAt,
-  sequence,
-  parts,
-}: JsonObject): Head | undefined {
-  const listed = asArray(parts).flatMap((part) => partOf(part) ?? []);
+function parseHead(value: unknown): Head | undefined {
+  const { id, label, owner, subscribed, joinedAt, writtenAt, sequence, parts } = asObject(value) ?? {};
+  const listed = asArray(parts).flatMap(parsePart);
   if (!matches(/^[0-9a-f]{16}$/, id) || !isTime(joinedAt) || !isTime(writtenAt) || !isCount(sequence))
     return undefined;
   if (listed.length !== asArray(parts).length || listed.length > MAX_PARTS) return undefined;
   if (new Set(listed.map(({ digest }) => digest)).size < listed.length) return undefined;
-  if (listed.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0) > MAX_MACHINE_BYTES) return undefined;
+  if (sumBy(listed, ({ sizeBytes }) => sizeBytes) > MAX_MACHINE_BYTES) return undefined;
   const { named, accounts, login } = asObject(owner) ?? {};
   return {
     id,
@@ -145,7 +129,7 @@ function headOf({
   };
 }
 
-function callsOf(listed: readonly unknown[], columns: Buffer): SharedCalls[] | undefined {
+function parseCalls(listed: readonly unknown[], columns: Buffer): SharedCalls[] | undefined {
   // A copy, since a forged length can leave the rows unaligned.
   const bytes = columns.byteOffset % 4 === 0 ? columns : new Uint8Array(columns);
   const calls: SharedCalls[] = [];
@@ -173,7 +157,7 @@ export function parseShare(bytes: Buffer, file: string): ShareFile {
   const damaged = new LaganError(
     `${file} is ${bytes.length === 0 ? "empty" : "incomplete or damaged"}, as when it is still being synced.`,
   );
-  const [name, version, digest] = bytes.toString("latin1", 0, HEADER_BYTES).trim().split(" ");
+  const [name, version, digest] = parseHeader(bytes);
   if (name !== SHARE.name) throw damaged;
   refuseNewer(SHARE, version, file);
   const stored = bytes.subarray(HEADER_BYTES);
@@ -181,8 +165,8 @@ export function parseShare(bytes: Buffer, file: string): ShareFile {
   if (!body) throw damaged;
   const { json, columns } = unpack(body);
   const fields = asObject(parseJson(json));
-  const calls = fields && callsOf(asArray(fields.calls), columns);
-  const head = fields?.head === undefined ? undefined : headOf(asObject(fields.head) ?? {});
+  const calls = fields && parseCalls(asArray(fields.calls), columns);
+  const head = parseHead(fields?.head);
   if (!calls || (fields.head !== undefined && !head)) throw damaged;
   return { head, calls, readings: asArray(fields.readings), savings: asArray(fields.savings), digest, bytes };
 }
