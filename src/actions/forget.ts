@@ -5,9 +5,9 @@ import path from "node:path";
 import { LaganError, unlessFault } from "../base/errors.ts";
 import { groupBy } from "../base/lists.ts";
 import { listSessions, sessionId as idOfFile } from "../sessions/find.ts";
-import { heirsOf } from "../sessions/recall/inherited.ts";
+import { findHeirs } from "../sessions/recall/inherited.ts";
 import { readRecords } from "../store/billing/call-records.ts";
-import { forgetCalls, titledAfter } from "../store/billing/forget-calls.ts";
+import { forgetCalls, findTitleHeirs } from "../store/billing/forget-calls.ts";
 import { forgetSavings } from "../store/billing/saved-savings.ts";
 import { withLease } from "../store/content/leases.ts";
 import { heldBy, sessionIdOf, type LedgerEntry } from "../store/content/ledger.ts";
@@ -28,7 +28,12 @@ import { hasShared, withhold } from "../store/shared/membership.ts";
 import { isDraft } from "../system/drafts.ts";
 import { listFiles, removeFile, sizeOf } from "../system/files.ts";
 import { removeAbandoned, UNCLAIMED_ADVICE } from "./gc.ts";
-import { lastWrittenAt, selectHeldSessions, type Selection, type SessionFilter } from "./held-sessions.ts";
+import {
+  readLastWriteTime,
+  selectHeldSessions,
+  type Selection,
+  type SessionFilter,
+} from "./held-sessions.ts";
 import { listSetAsidePacks } from "./mend.ts";
 
 /** What a deletion of sessions erases, and what it has to leave. */
@@ -53,7 +58,7 @@ export interface Forgetting {
 }
 
 /** Gives up the cuts that stand in these sessions, and those that were made of them for forks. A move keeps its own. */
-const releaseOf = (sessions: ReadonlySet<string>): Required<Omit<Release, "unclaimed">> => ({
+const releaseSessions = (sessions: ReadonlySet<string>): Required<Omit<Release, "unclaimed">> => ({
   session: (id) => sessions.has(id),
   entry: (entry) =>
     sessions.has(sessionIdOf(entry)) ||
@@ -62,7 +67,7 @@ const releaseOf = (sessions: ReadonlySet<string>): Required<Omit<Release, "uncla
 });
 
 /** Returns a function that gives the forks of some sessions, and theirs in turn. */
-function descendantFinder(entries: readonly LedgerEntry[]): (sessions: Iterable<string>) => string[] {
+function makeDescendantFinder(entries: readonly LedgerEntry[]): (sessions: Iterable<string>) => string[] {
   const forks = entries.filter((entry) => entry.kind === "fork");
   const children = groupBy(forks, ({ sourceId }) => sourceId);
   return (sessions) => {
@@ -79,18 +84,18 @@ function descendantFinder(entries: readonly LedgerEntry[]): (sessions: Iterable<
  */
 export function selectSessions(home: string, filter: SessionFilter, folders: readonly string[]): Selection {
   const { entries } = readRoots(home);
-  const descendantsOf = descendantFinder(entries);
+  const descendantsOf = makeDescendantFinder(entries);
   const selection = selectHeldSessions(home, filter, (session) => descendantsOf([session]));
   if (filter.until === Infinity) return selection;
   const harmed = new Set(planForgetting(home, selection.sessions, folders).forks);
   const inUse = listSessions(folders).files.filter(
-    (file) => harmed.has(idOfFile(file)) && (lastWrittenAt(file) ?? Infinity) >= filter.until,
+    (file) => harmed.has(idOfFile(file)) && (readLastWriteTime(file) ?? Infinity) >= filter.until,
   );
   if (inUse.length === 0) return selection;
   return selectHeldSessions(home, filter, (session) => {
     const forks = descendantsOf([session]);
-    const cuts = entries.filter(releaseOf(new Set([session, ...forks])).entry);
-    return [...forks, ...heirsOf(home, cuts, new Set(cuts.flatMap(heldBy)), inUse)];
+    const cuts = entries.filter(releaseSessions(new Set([session, ...forks])).entry);
+    return [...forks, ...findHeirs(home, cuts, new Set(cuts.flatMap(heldBy)), inUse)];
   });
 }
 
@@ -102,7 +107,7 @@ export function planForgetting(
 ): Forgetting {
   const roots = readRoots(home);
   const doomed = new Set(sessions);
-  const release = releaseOf(doomed);
+  const release = releaseSessions(doomed);
   const entries = roots.entries.filter(release.entry);
   const snapshots = roots.snapshots.filter(release.snapshot);
   const own = new Set([...entries.flatMap(heldBy), ...snapshots.flatMap(({ pointers }) => pointers)]);
@@ -111,9 +116,9 @@ export function planForgetting(
   const shared = new Set(sharers.flatMap(({ ids }) => ids.filter((id) => own.has(id))));
   const forks = [
     ...entries.filter((entry) => heldBy(entry).length > 0).map(sessionIdOf),
-    ...heirsOf(home, entries, new Set([...own].filter((id) => !shared.has(id))), folders),
+    ...findHeirs(home, entries, new Set([...own].filter((id) => !shared.has(id))), folders),
   ];
-  const descendants = descendantFinder(roots.entries)(sessions);
+  const descendants = makeDescendantFinder(roots.entries)(sessions);
   const { batches } = readRecords(home);
   const isRecorded = (session: string): boolean => fs.existsSync(recordingFile(home, session));
   return {
@@ -123,7 +128,7 @@ export function planForgetting(
     recording: sessions.some(isRecorded),
     callRecords: batches.some(({ origin }) => doomed.has(origin.session)),
     forks: [...new Set(forks)].filter((id) => !doomed.has(id)),
-    untitled: titledAfter(batches, doomed, new Set(descendants)),
+    untitled: findTitleHeirs(batches, doomed, new Set(descendants)),
     freedBytes: planSweep(home, roots, release).freedBytes,
     sharedPieces: shared.size,
     sharedWith: [...new Set(sharers.flatMap(({ holder }) => holder || []))],
@@ -160,7 +165,7 @@ function erase(home: string, { sessions, snapshots, untitled }: Forgetting): str
   const records = readRecords(home);
   if (records.faults[0]) throw new LaganError(records.faults[0]);
   const doomed = new Set(sessions);
-  const release = releaseOf(doomed);
+  const release = releaseSessions(doomed);
   if (hasShared(home)) withhold(home, sessions, Date.now());
   for (const locate of titleCaches) removeFile(locate(home));
   for (const file of listFiles(extractsFolder(home))) removeFile(file);

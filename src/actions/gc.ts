@@ -51,7 +51,8 @@ const SCRATCH = /^scratch\/[A-Za-z0-9]{6}\/(?:log|[^/]+\.jsonl)$/;
 const TEMPORARY =
   /^(?:recalled\/[0-9a-f]{12}\.\w+$|(?:launches|status)\/(?:\w+-)?[0-9a-f]{8}-[0-9a-f-]{27}(?:\.json$|\/))/;
 
-const within = (home: string, file: string): string => path.relative(home, file).split(path.sep).join("/");
+const relativeName = (home: string, file: string): string =>
+  path.relative(home, file).split(path.sep).join("/");
 
 /** These files are written only under a lease. A sweep has waited for every lease, so a killed run left them. */
 const isAbandoned = (name: string): boolean =>
@@ -62,7 +63,7 @@ export function removeAbandoned(home: string): void {
   removeAbandonedImports();
   const scratch = scratchFolder(home);
   for (const { file } of [scratch, packsFolder(home), snapshotsFolder(home)].flatMap(statsUnder))
-    if (isAbandoned(within(home, file))) removeFile(file);
+    if (isAbandoned(relativeName(home, file))) removeFile(file);
   for (const entry of listFolder(scratch)) {
     const folder = path.join(scratch, entry.name);
     if (entry.isDirectory() && listFolder(folder).length === 0)
@@ -100,7 +101,7 @@ function collect(home: string, { recordingDays, dryRun, unclaimed }: GcRequest):
     sizes.set("unclaimed content", { keptBytes: plan.unclaimedBytes, freedBytes: 0 });
   const spare: string[] = [];
   for (const { file, stats } of statsUnder(home)) {
-    const name = within(home, file);
+    const name = relativeName(home, file);
     const [top = ""] = name.split("/");
     const draft = isDraft(path.basename(file));
     if ((top === "packs" && !draft && !setAside.has(file)) || top.startsWith(".lease-")) continue;

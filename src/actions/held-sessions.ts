@@ -10,7 +10,7 @@ import { Recording } from "../recordings/recordings.ts";
 import { sessionId, stateOf } from "../sessions/find.ts";
 import { matchesProject } from "../sessions/projects.ts";
 import { readRecords } from "../store/billing/call-records.ts";
-import { listColumn, timeAt } from "../store/billing/charge-table.ts";
+import { listColumn, rowTime } from "../store/billing/charge-table.ts";
 import { readRoots } from "../store/content/sweep.ts";
 import { isRecordingFile, recordingsFolder, sessionJournalFolders } from "../store/home.ts";
 import { readMembers } from "../store/journals/holdout.ts";
@@ -29,7 +29,7 @@ interface Trace {
   readonly file?: string | undefined;
 }
 
-function* tracesIn(home: string): Generator<Trace> {
+function* findTraces(home: string): Generator<Trace> {
   const { entries, damaged, pending, snapshots, deleted } = readRoots(home);
   for (const entry of entries) {
     const at = Date.parse(entry.at);
@@ -56,18 +56,18 @@ function* tracesIn(home: string): Generator<Trace> {
   for (const { file, stats } of sessionJournalFolders.flatMap((locate) => statsUnder(locate(home))))
     yield { session: path.parse(file).name, at: stats.mtimeMs };
   for (const { origin, table } of readRecords(home).batches) {
-    const at = maxBy(listColumn(table, timeAt), (time) => time);
+    const at = maxBy(listColumn(table, rowTime), (time) => time);
     const { session, main, project } = origin;
     if (session !== "") yield { session, at, ...(main && { project, file: origin.path }) };
   }
 }
 
-const heldSessions = (home: string): Map<string, Trace[]> =>
-  groupBy(tracesIn(home), ({ session }) => session);
+const groupTraces = (home: string): Map<string, Trace[]> =>
+  groupBy(findTraces(home), ({ session }) => session);
 
 export function findHeldSession(home: string, typed: string): string {
   const wanted = sessionId(typed);
-  const begun = [...heldSessions(home).keys()].filter((id) => wanted !== "" && id.startsWith(wanted));
+  const begun = [...groupTraces(home).keys()].filter((id) => wanted !== "" && id.startsWith(wanted));
   const found = begun.includes(wanted) ? [wanted] : begun;
   if (found.length === 1) return found[0]!;
   if (found.length === 0) throw new LaganError(`lagan holds nothing of a session "${headline(typed, 60)}".`);
@@ -77,10 +77,10 @@ export function findHeldSession(home: string, typed: string): string {
   );
 }
 
-const filesOf = (traces: Trace[]): string[] => [...new Set(traces.flatMap(({ file }) => file || []))];
+const listTracedFiles = (traces: Trace[]): string[] => [...new Set(traces.flatMap(({ file }) => file || []))];
 
 /** By the file's last line, where that has a time: a file's own time of change is reset when it is copied. */
-export function lastWrittenAt(file: string): number | undefined {
+export function readLastWriteTime(file: string): number | undefined {
   const parseTime = (line: string): number | undefined =>
     Date.parse(asString(asObject(parseJson(line))?.timestamp) ?? "") || undefined;
   const stamped = file.endsWith(".jsonl")
@@ -89,21 +89,21 @@ export function lastWrittenAt(file: string): number | undefined {
   return stamped ?? unlessFault(() => stateOf(file))?.mtimeMs;
 }
 
-function lastUsedAt(traces: Trace[]): number {
-  const times = [...traces.map(({ at }) => at), ...filesOf(traces).map(lastWrittenAt)];
+function findLastUseTime(traces: Trace[]): number {
+  const times = [...traces.map(({ at }) => at), ...listTracedFiles(traces).map(readLastWriteTime)];
   return maxBy(times, (at) => at || 0);
 }
 
-function projectIn(file: string): string | undefined {
+function readProject(file: string): string | undefined {
   if (!fs.existsSync(file)) return undefined;
   if (isRecordingFile(file)) return Recording.read(file).about.project;
   const opening = withFile(file, (fd) => readAt(fd, 0, OPENING_BYTES).toString());
   return asString(parseJson(/"cwd": ?("(?:[^"\\]|\\.)*")/.exec(opening)?.[1] ?? ""));
 }
 
-function projectOf(traces: Trace[]): string | undefined {
+function findProject(traces: Trace[]): string | undefined {
   let project = traces.findLast((trace) => trace.project)?.project;
-  for (const file of filesOf(traces)) project ||= unlessFault(() => projectIn(file));
+  for (const file of listTracedFiles(traces)) project ||= unlessFault(() => readProject(file));
   return project;
 }
 
@@ -128,10 +128,10 @@ export function selectHeldSessions(
   { until, project }: SessionFilter,
   forksOf: (session: string) => readonly string[],
 ): Selection {
-  const held = heldSessions(home);
+  const held = groupTraces(home);
   const folders = new Map<string, string | undefined>();
   if (project !== undefined) {
-    for (const [session, traces] of held) folders.set(session, projectOf(traces));
+    for (const [session, traces] of held) folders.set(session, findProject(traces));
     // A fork runs where its source did, so either can say where that was.
     for (const session of held.keys()) {
       const family = [session, ...forksOf(session)];
@@ -140,7 +140,7 @@ export function selectHeldSessions(
     }
   }
   const old = [...held.keys()].filter(
-    (session) => until === Infinity || lastUsedAt(held.get(session)!) < until,
+    (session) => until === Infinity || findLastUseTime(held.get(session)!) < until,
   );
   const unplaced = new Set(old.filter((session) => project !== undefined && !folders.get(session)));
   const matching = new Set(

@@ -4,9 +4,9 @@ import type { BranchStart, Fork, Forking, ForkPlan, ForkWriter } from "../client
 import { nameOfCopy } from "../clients/registry.ts";
 import type { Block } from "../core/conversation/conversation.ts";
 import { pointerIdsIn } from "../core/cut/pointer.ts";
-import { placedIn } from "../sessions/recall/inherited.ts";
+import { scanPlaced } from "../sessions/recall/inherited.ts";
 import { earlierCuts } from "../store/content/earlier-cuts.ts";
-import { amongKnown, keepCut, withNested, type Kept, type Put } from "../store/content/keeping.ts";
+import { pickKnown, keepCut, withNested, type KeptCut, type Put } from "../store/content/keeping.ts";
 import { withLease } from "../store/content/leases.ts";
 import { appendToLedger, readLedger } from "../store/content/ledger.ts";
 import { PackReader, PackWriter } from "../store/content/packs.ts";
@@ -35,7 +35,7 @@ export interface Trimmed {
 
 interface WrittenFork {
   readonly fork: Fork;
-  readonly kept: Kept;
+  readonly kept: KeptCut;
   readonly draftPath: string;
   /** The ids in its text that may lead to what an earlier cut stored. */
   readonly openIds: readonly string[];
@@ -57,7 +57,7 @@ function inheritedIds(
   const own = new Set(kept.own);
   const earlier = branch?.snapshot.pointers ?? earlierCuts(home).heldFor(sourceId);
   const known = new Set([...earlier, ...kept.held]);
-  const placed = [...placedIn(nameOfCopy(fork.id, bytes), bytes), ...amongKnown(mentioned, known)];
+  const placed = [...scanPlaced(nameOfCopy(fork.id, bytes), bytes), ...pickKnown(mentioned, known)];
   const needed = withNested(new PackReader(home), placed, known, kept.selfContained);
   return [...needed].filter((id) => !own.has(id));
 }
@@ -95,7 +95,7 @@ function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, w
   const { home } = target;
   const { blocks } = plan.restored ?? forking.source.conversation;
   const contentOf = (block: Block): Content => writer.contentOf(block);
-  const keep = (put: Put): Kept =>
+  const keep = (put: Put): KeptCut =>
     keepCut(plan.cut, { blocks, unfolded: plan.restored?.unfolded, advice: plan.advice, contentOf }, put);
   const places = writer.places(target.out);
   let fork = places.next().value;

@@ -29,7 +29,7 @@ const SESSION_FOLDER = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
 export const sessionId = (file: string): string => clientOf(file).files.sessionId(file);
 
-export function roleOf(file: string): FileRole | undefined {
+export function fileRole(file: string): FileRole | undefined {
   const client = clientOf(file);
   return client.files.isAgent?.(file) ? "agent" : client.files.roleOf(path.basename(file));
 }
@@ -51,7 +51,7 @@ export function isOfClient(file: string, choice: ClientChoice): boolean {
 }
 
 /** The other clients whose files can hold calls of this one's sessions: the proxy sees some that a transcript lacks. */
-export function observersOf(choice: ClientChoice): string[] {
+export function listObservers(choice: ClientChoice): string[] {
   const isProgram = CLIENTS.some(({ name, observes }) => name === choice && !observes);
   return CLIENTS.flatMap(({ name, observes }) => (isProgram && observes ? name : []));
 }
@@ -182,7 +182,7 @@ export function listSessions(
   };
   const found = findSessionFiles(folders, search, client);
   const isSession = (file: string): boolean =>
-    roleOf(file) !== "agent" && unlessFault(() => clientOf(file).files.isSession?.(file)) !== false;
+    fileRole(file) !== "agent" && unlessFault(() => clientOf(file).files.isSession?.(file)) !== false;
   const named = found.files.filter((file) => idStart === undefined || beginsWith(sessionId(file), idStart));
   return { ...found, files: withoutSecondViews(withoutLeftovers(named.filter(isSession))) };
 }
@@ -208,7 +208,7 @@ export function listBilledFiles(
 
 export function countSubagentFiles(folders: readonly string[], client?: ClientChoice): number {
   const count = ({ files }: Listing): number =>
-    withoutLeftovers(files.filter((file) => !isObserved(file) && roleOf(file) !== "log")).length;
+    withoutLeftovers(files.filter((file) => !isObserved(file) && fileRole(file) !== "log")).length;
   return count(listBilledFiles(folders, client)) - count(listSessions(folders, client));
 }
 

@@ -23,14 +23,14 @@ export function recordingOf(home: string, file: string): string | undefined {
 }
 
 /** Every file or folder that can hold a session's requests. */
-export function pathsOf(home: string, file: string): string[] {
+export function listSessionPaths(home: string, file: string): string[] {
   const recording = recordingOf(home, file);
   return [file, ...(clientOf(file).files.relatedPaths?.(file) ?? []), ...(recording ? [recording] : [])];
 }
 
 /** The same, with each folder's files in its place. */
-export function filesOf(home: string, file: string): string[] {
-  const paths = pathsOf(home, file).filter((each) => isThere(each));
+export function listSessionFiles(home: string, file: string): string[] {
+  const paths = listSessionPaths(home, file).filter((each) => isThere(each));
   const inFolders = listBilledFiles(paths.filter(isFolder)).files;
   return [...new Set([...paths.filter((each) => !isFolder(each)), ...inFolders])];
 }

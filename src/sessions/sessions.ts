@@ -23,11 +23,11 @@ import {
   listSessions,
   matchId,
   oldestFirst,
-  roleOf,
+  fileRole,
   sessionId,
   stampOfSession,
 } from "./find.ts";
-import { filesOf, openAsSent, openFile, pathsOf, recordingOf } from "./open.ts";
+import { listSessionFiles, openAsSent, openFile, listSessionPaths, recordingOf } from "./open.ts";
 import { Recordings } from "./recordings.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -49,7 +49,7 @@ interface ReadingOptions {
   readonly beforeRead?: (sizeBytes: number) => void;
 }
 
-export interface Opened {
+export interface OpenedViews {
   /** As its client's file shows it. */
   readonly own: OpenSession;
   /** As the model got it, which differs if the proxy edited its requests. */
@@ -74,7 +74,7 @@ export class Sessions {
   readonly #found = new Map<string, { readonly file: string; readonly until: number }>();
   readonly #spending = rememberLast<Promise<Spending>>();
   readonly #pooled = rememberLast<Promise<Spending>>();
-  readonly #opened = rememberLast<Opened>();
+  readonly #opened = rememberLast<OpenedViews>();
   #openFile: string | undefined;
   #looked: { readonly at: number; readonly stamp: string } | undefined;
 
@@ -99,7 +99,7 @@ export class Sessions {
         `There is no session "${headline(id, 60)}". If there was, its client has deleted it.`,
         "usage",
       );
-    const mayMove = isObserved(file) || clientOf(file).files.rankOf;
+    const mayMove = isObserved(file) || clientOf(file).files.rankOf !== undefined;
     this.#found.set(id, { file, until: mayMove ? performance.now() + FILE_STANDS_MS : Infinity });
     return file;
   }
@@ -109,8 +109,8 @@ export class Sessions {
     const [, session, agent] = /^([^/]+)\/([^/]+)$/.exec(id) ?? [];
     const parent = session && unlessFault(() => this.withId(session));
     if (!parent) return undefined;
-    return filesOf(this.workspace.home, parent).find(
-      (file) => roleOf(file) === "agent" && sessionId(file) === agent,
+    return listSessionFiles(this.workspace.home, parent).find(
+      (file) => fileRole(file) === "agent" && sessionId(file) === agent,
     );
   }
 
@@ -125,7 +125,7 @@ export class Sessions {
   /** Changes with anything that the reports on all sessions read, or with a request or a cut of the one in `file`. */
   stamp(file?: string): string {
     const { home } = this.workspace;
-    if (file !== undefined) return stampOfFiles(home, pathsOf(home, file));
+    if (file !== undefined) return stampOfFiles(home, listSessionPaths(home, file));
     const journals = [readingsFile, holdoutFile, settingsChangesFile].map((locate) => locate(home));
     return [this.#billStamp(), ...journals.map(fileStamp)].join();
   }
@@ -175,7 +175,7 @@ export class Sessions {
     const all =
       file === undefined
         ? this.#spending(this.#options.live ? this.#billStamp() : "", () => this.#allTime(sources, client))
-        : this.#allTime(pathsOf(home, file));
+        : this.#allTime(listSessionPaths(home, file));
     return (await all).narrowed({ calendar, range, project });
   }
 
@@ -218,7 +218,7 @@ export class Sessions {
   }
 
   /** The last session that was opened stays open, for the next report on it. */
-  open(file: string): Opened {
+  open(file: string): OpenedViews {
     const { home, models } = this.workspace;
     this.#openFile = file;
     return this.#opened(this.windowStamp(file), () => {

@@ -9,7 +9,7 @@ import { LaganError } from "../../base/errors.ts";
 import { getOrInsert } from "../../base/lists.ts";
 import { secretsIn } from "../../base/secrets.ts";
 import { PackReader } from "../../store/content/packs.ts";
-import { bytesOf, sizeOfFile, type Snapshot } from "../../store/content/snapshots.ts";
+import { readStoredFile, sizeOfFile, type Snapshot } from "../../store/content/snapshots.ts";
 import { digestOf, type Content } from "../../system/content.ts";
 import { Draft } from "../../system/drafts.ts";
 import { ARCHIVE, MANIFEST, type Manifest } from "./manifest.ts";
@@ -17,7 +17,7 @@ import { ARCHIVE, MANIFEST, type Manifest } from "./manifest.ts";
 /** A secret can straddle two chunks. */
 const OVERLAP_CHARS = 300;
 
-interface Exported {
+interface ExportResult {
   readonly sizeBytes: number;
   readonly files: number;
   readonly pieces: number;
@@ -30,7 +30,7 @@ interface TarEntry {
   readonly bytes: () => Iterable<Buffer>;
 }
 
-function contentOf(id: string, packs: PackReader): Content {
+function requireContent(id: string, packs: PackReader): Content {
   const content = packs.find(id);
   if (content) return content;
   throw new LaganError(
@@ -39,7 +39,10 @@ function contentOf(id: string, packs: PackReader): Content {
 }
 
 /** Reads everything once before writing, for the manifest's hashes and to look for secrets. */
-function survey(snapshot: Snapshot, packs: PackReader): { manifest: Manifest; secrets: Exported["secrets"] } {
+function surveySnapshot(
+  snapshot: Snapshot,
+  packs: PackReader,
+): { manifest: Manifest; secrets: ExportResult["secrets"] } {
   const found = new Map<string, Set<string>>();
   const scan = (text: string, where: string): void => {
     for (const what of secretsIn(text)) getOrInsert(found, what, () => new Set()).add(where);
@@ -47,7 +50,7 @@ function survey(snapshot: Snapshot, packs: PackReader): { manifest: Manifest; se
   const files = snapshot.files.map((file) => {
     const hash = createHash("sha256");
     let tail = "";
-    for (const chunk of bytesOf(file, packs)) {
+    for (const chunk of readStoredFile(file, packs)) {
       hash.update(chunk);
       tail = tail.slice(-OVERLAP_CHARS) + chunk.toString("latin1");
       scan(tail, file.path);
@@ -55,7 +58,7 @@ function survey(snapshot: Snapshot, packs: PackReader): { manifest: Manifest; se
     return { path: file.path, sizeBytes: sizeOfFile(file), sha256: hash.digest("hex") };
   });
   const content = snapshot.pointers.map((id) => {
-    const { kind, bytes } = contentOf(id, packs);
+    const { kind, bytes } = requireContent(id, packs);
     if (kind === "text") scan(bytes.toString("latin1"), `pointer ${id}`);
     return { sha256: digestOf(bytes), kind, sizeBytes: bytes.length };
   });
@@ -92,23 +95,23 @@ export async function exportSnapshot(
   file: string,
   overwrite: boolean,
   signal: AbortSignal,
-): Promise<Exported> {
+): Promise<ExportResult> {
   const packs = new PackReader(home);
   const draft = new Draft(path.dirname(file));
   try {
-    const { manifest, secrets } = survey(snapshot, packs);
+    const { manifest, secrets } = surveySnapshot(snapshot, packs);
     const json = Buffer.from(`${JSON.stringify(manifest, undefined, 2)}\n`);
     const entries: TarEntry[] = [
       { name: MANIFEST, size: json.length, bytes: () => [json] },
       ...snapshot.files.map((each) => ({
         name: `files/${each.path}`,
         size: sizeOfFile(each),
-        bytes: () => bytesOf(each, packs),
+        bytes: () => readStoredFile(each, packs),
       })),
       ...manifest.content.map(({ sha256, sizeBytes }) => ({
         name: `content/${sha256}`,
         size: sizeBytes,
-        bytes: () => [contentOf(sha256, packs).bytes],
+        bytes: () => [requireContent(sha256, packs).bytes],
       })),
     ];
     await writeTar(entries, new Date(snapshot.createdAt), draft, signal);

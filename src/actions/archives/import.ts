@@ -27,13 +27,13 @@ const CMV_META = "meta.json";
 /** By their names in the archive. */
 type Entries = ReadonlyMap<string, Unpacked>;
 
-interface Contents {
+interface ArchiveContents {
   readonly about: Manifest["snapshot"];
   readonly files: ReadonlyMap<string, Unpacked>;
   readonly content: readonly (Unpacked & Pick<Content, "kind">)[];
 }
 
-interface ImportOptions {
+interface ImportRequest {
   /** In place of the archive's own. */
   readonly name: string | undefined;
   readonly maxBytes: number;
@@ -56,7 +56,7 @@ function refuseOthers(entries: Entries, expected: readonly string[]): void {
     throw new LaganError(`it has an entry that does not belong, "${headline(other, 80)}"`, "refused");
 }
 
-function ownContents(entries: Entries, manifest: Manifest): Contents {
+function verifyLaganArchive(entries: Entries, manifest: Manifest): ArchiveContents {
   const verified = (name: string, sha256: string): Unpacked => {
     const entry = entries.get(name);
     if (entry?.sha256 === sha256) return entry;
@@ -92,7 +92,7 @@ const cmvSchema = z.object({
   tags: z.nullish(z.array(z.string())),
 });
 
-function cmvContents(entries: Entries, metaEntry: Unpacked): Contents {
+function verifyCmvArchive(entries: Entries, metaEntry: Unpacked): ArchiveContents {
   const meta = parseEntry(CMV_META, readManifestBytes(metaEntry), cmvSchema);
   if (parseInt(meta.cmv_version ?? "1") > 1)
     throw new LaganError("it is in a newer format of CMV's than lagan reads");
@@ -111,17 +111,17 @@ function cmvContents(entries: Entries, metaEntry: Unpacked): Contents {
   return { about, files: new Map(transcript && [[TRANSCRIPT, transcript]]), content: [] };
 }
 
-function contentsOf(entries: Entries): Contents {
+function verifyContents(entries: Entries): ArchiveContents {
   const manifest = entries.get(MANIFEST);
   const meta = entries.get(CMV_META);
-  if (manifest) return ownContents(entries, parseManifest(readManifestBytes(manifest)));
-  if (meta) return cmvContents(entries, meta);
+  if (manifest) return verifyLaganArchive(entries, parseManifest(readManifestBytes(manifest)));
+  if (meta) return verifyCmvArchive(entries, meta);
   throw new LaganError("it is not a lagan or CMV archive");
 }
 
 /** Takes the figures from the transcript, not from the manifest. Reading it also proves that it is a transcript. */
 function describeSession(
-  { about, files }: Contents,
+  { about, files }: ArchiveContents,
   models: ModelTable,
 ): Omit<Snapshot, "files" | "pointers"> {
   const unpacked = files.get(TRANSCRIPT)?.file;
@@ -143,7 +143,7 @@ function describeSession(
 
 export async function importArchive(
   archive: string,
-  options: ImportOptions,
+  options: ImportRequest,
   home: string,
   models: ModelTable,
 ): Promise<Snapshot> {
@@ -153,7 +153,7 @@ export async function importArchive(
   try {
     let contents, described;
     try {
-      contents = contentsOf(await unpack(archive, folder, options.maxBytes, options.signal));
+      contents = verifyContents(await unpack(archive, folder, options.maxBytes, options.signal));
       described = describeSession(contents, models);
       for (const piece of contents.content) refuseLarge(piece, MAX_PIECE_BYTES);
     } catch (error) {

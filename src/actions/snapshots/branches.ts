@@ -16,7 +16,7 @@ import { checkedName, nameKey } from "../../system/names.ts";
 import { writeTrim } from "../trim.ts";
 import { withOpenSource, type OpenSnapshot } from "./opening.ts";
 import { withScratchFile } from "./scratch.ts";
-import { gitCommitOf } from "./take.ts";
+import { readGitCommit } from "./take.ts";
 
 export interface BranchRequest {
   /** Left out, there is one branch, numbered after the snapshot. */
@@ -72,7 +72,7 @@ export function focusNote({ focus = [] }: Naming, i: number): string {
 
 /** Warns if the project has moved on since the snapshot was taken. */
 export function staleness({ gitCommit: then }: Snapshot, project: string): string[] {
-  const now = then && gitCommitOf(project);
+  const now = then && readGitCommit(project);
   if (!then || !now || now === then) return [];
   return [
     `The project is at commit ${now.slice(0, 8)}, and was at ${then.slice(0, 8)}: what the session read may be out of date.`,
@@ -80,7 +80,7 @@ export function staleness({ gitCommit: then }: Snapshot, project: string): strin
 }
 
 /** What has changed since the history was written. It is said at the end, because editing the history would invalidate its thinking. */
-function changesSince(snapshot: Snapshot, { project, advice }: BranchRequest): string[] {
+function describeChanges(snapshot: Snapshot, { project, advice }: BranchRequest): string[] {
   const { project: old, pointers, sourcePath } = snapshot;
   const notes: string[] = [];
   if (old !== "" && old !== project)
@@ -92,7 +92,7 @@ function changesSince(snapshot: Snapshot, { project, advice }: BranchRequest): s
   return notes;
 }
 
-function restore({ stored, target, rewrite }: SideFile, { home, read }: OpenSnapshot): void {
+function restoreSideFile({ stored, target, rewrite }: SideFile, { home, read }: OpenSnapshot): void {
   makePrivateFolder(path.dirname(target));
   const draft = new Draft(path.dirname(target));
   try {
@@ -114,9 +114,9 @@ export function writeBranches(open: OpenSnapshot, request: BranchRequest): Branc
   if (!dryRun) makePrivateFolder(folder);
   const made = names.map((name, i) => {
     const files = forking.branchFiles(snapshot, folder);
-    const notes = [...changesSince(snapshot, request), ...files.notes].join(" ");
+    const notes = [...describeChanges(snapshot, request), ...files.notes].join(" ");
     const closing = [focusNote(request, i), notes && `[lagan: ${notes}]`].filter(Boolean);
-    if (!dryRun) for (const side of files.sideFiles) restore(side, open);
+    if (!dryRun) for (const side of files.sideFiles) restoreSideFile(side, open);
     const branch = { name, snapshot, cwd: project, closing: closing.join("\n\n") };
     return { name, ...writeTrim(forking, plan, { home, out: files.file, dryRun, branch }) };
   });
@@ -136,7 +136,7 @@ export interface TypedRequest extends Pick<BranchRequest, "names" | "focus" | "o
   readonly checkFolder: (folder: string) => void;
 }
 
-function typedFolder(typed: string | undefined): string | undefined {
+function resolveFolder(typed: string | undefined): string | undefined {
   const folder = typed === undefined ? undefined : realPath(absolutePath(typed));
   if (folder && !isFolder(folder)) throw new LaganError(`${folder} is not a folder.`, "usage");
   return folder;
@@ -156,8 +156,8 @@ export function withBranchSource<T>(
   request: TypedRequest,
   work: (open: OpenSnapshot, place: BranchPlace) => T,
 ): T {
-  const chosen = typedFolder(request.project);
-  const out = typedFolder(request.out);
+  const chosen = resolveFolder(request.project);
+  const out = resolveFolder(request.out);
   return withOpenSource(workspace, name, request.at, (open) => {
     const { sourcePath, project: old } = open.snapshot;
     // An imported snapshot's project is a path on another machine, even if this one has it too.

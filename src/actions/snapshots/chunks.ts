@@ -25,15 +25,15 @@ function chunksByOffset(snapshots: readonly Snapshot[], name: string): Map<numbe
   return found;
 }
 
-function partOf({ file, sizeBytes, bytes }: SourceFile, at: number): Buffer {
+function readChunk({ file, sizeBytes, bytes }: SourceFile, at: number): Buffer {
   const length = Math.min(MAX_CHUNK_BYTES, sizeBytes - at);
   const part = bytes?.subarray(at, at + length) ?? withFile(file, (fd) => readAt(fd, at, length));
   if (part.length === 0) throw new LaganError(`${file} was rewritten while lagan read it. Try again.`);
   return part;
 }
 
-export function* chunksOf(source: SourceFile): Generator<Buffer> {
-  for (let at = 0; at < source.sizeBytes; at += MAX_CHUNK_BYTES) yield partOf(source, at);
+export function* readChunks(source: SourceFile): Generator<Buffer> {
+  for (let at = 0; at < source.sizeBytes; at += MAX_CHUNK_BYTES) yield readChunk(source, at);
 }
 
 /** `earlier` are the session's other snapshots. `see` is shown each chunk. */
@@ -47,7 +47,7 @@ export function storeInChunks(
   const stored = chunksByOffset(earlier, path);
   const chunks: [string, number][] = [];
   for (let at = 0; at < sizeBytes;) {
-    const most = partOf(source, at);
+    const most = readChunk(source, at);
     const same = [...(stored.get(at) ?? [])].find(
       ([digest, size]) => size <= most.length && digestOf(most.subarray(0, size)) === digest,
     );

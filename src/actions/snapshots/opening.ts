@@ -10,14 +10,14 @@ import type { Workspace } from "../../sessions/workspace.ts";
 import { withLease } from "../../store/content/leases.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import {
-  bytesOf,
+  readStoredFile,
   hasSnapshot,
   readSnapshot,
   TRANSCRIPT,
   type Snapshot,
   type StoredFile,
 } from "../../store/content/snapshots.ts";
-import { chunksOf } from "./chunks.ts";
+import { readChunks } from "./chunks.ts";
 import { withScratchFile } from "./scratch.ts";
 import { gatherFiles } from "./take.ts";
 
@@ -50,7 +50,7 @@ export function withOpenSnapshot<T>(home: string, name: string, models: ModelTab
     // Read under the lease, so that its pieces cannot be freed meanwhile.
     const snapshot = readSnapshot(home, name);
     const packs = new PackReader(home);
-    return withTranscript({ home, snapshot, read: (file) => bytesOf(file, packs) }, models, work);
+    return withTranscript({ home, snapshot, read: (file) => readStoredFile(file, packs) }, models, work);
   });
 }
 
@@ -67,19 +67,19 @@ function withOpenSession<T>(
   return withLease(home, "write", () => {
     const found = new Map<string, SourceFile>();
     const { files, pointers } = gatherFiles(source, { home, sessionId: id }, (each, see) => {
-      for (const chunk of chunksOf(each)) see(chunk);
+      for (const chunk of readChunks(each)) see(chunk);
       found.set(each.path, each);
       return { path: each.path, chunks: [] };
     });
     const name = id.replace(/^([0-9a-f]{8})-.*|^(ses_.{8}).*/, "$1$2");
     const about = { id, name, description: "", tags: [], createdAt: "", gitCommit: null };
     const snapshot = { ...about, ...source.facts, sessionId: id, sourcePath: file, files, pointers };
-    return withTranscript({ home, snapshot, read: ({ path }) => chunksOf(found.get(path)!) }, models, work);
+    return withTranscript({ home, snapshot, read: ({ path }) => readChunks(found.get(path)!) }, models, work);
   });
 }
 
 /** A branch from before a snapshot's end must not get the tasks of the turns that it leaves out. */
-function upTo(open: OpenSnapshot, at: number): OpenSnapshot {
+function dropLaterTasks(open: OpenSnapshot, at: number): OpenSnapshot {
   const { snapshot } = open;
   if (at >= snapshot.prompts) return open;
   const files = snapshot.files.filter(({ path }) => !path.startsWith(TASK_LIST));
@@ -98,7 +98,7 @@ export function withOpenSource<T>(
     return withOpenSnapshot(home, name, models, (open) => {
       if (at === undefined) return work(open);
       const [shortened] = open.forking.snapshotSource(at).files();
-      return withTranscript(upTo(open, at), models, work, chunksOf(shortened!));
+      return withTranscript(dropLaterTasks(open, at), models, work, readChunks(shortened!));
     });
   const file = recovering(
     () => findSession(name, sources, workspace.client),

@@ -7,10 +7,10 @@ import type { ModelTable } from "../../core/billing/models.ts";
 import type { Placed } from "../../core/cut/placed.ts";
 import { pointerIdsIn } from "../../core/cut/pointer.ts";
 import { openForking } from "../../sessions/open.ts";
-import { placedIn } from "../../sessions/recall/inherited.ts";
+import { scanPlaced } from "../../sessions/recall/inherited.ts";
 import { nameStoredFile } from "../../sessions/search/sources.ts";
 import { earlierCuts } from "../../store/content/earlier-cuts.ts";
-import { amongKnown, withNested } from "../../store/content/keeping.ts";
+import { pickKnown, withNested } from "../../store/content/keeping.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import {
   hasSnapshot,
@@ -34,14 +34,14 @@ interface SnapshotRequest {
   readonly at: number | undefined;
 }
 
-interface Taken {
+interface TakenSnapshot {
   readonly snapshot: Snapshot;
   /** What it added to the store. */
   readonly newBytes: number;
   readonly warnings: readonly string[];
 }
 
-export function gitCommitOf(project: string | undefined): string | null {
+export function readGitCommit(project: string | undefined): string | null {
   const cwd = localFolder(project);
   if (!cwd) return null;
   const { stdout } = spawn.sync("git", ["rev-parse", "--verify", "HEAD"], {
@@ -78,13 +78,13 @@ export function gatherFiles(
     });
     if (mentioned.size > 0 && chunks.length > 0) {
       const bytes = Buffer.concat(chunks);
-      for (const one of placedIn(nameStoredFile(each, sessionId, bytes), bytes)) placed.push(one);
+      for (const one of scanPlaced(nameStoredFile(each, sessionId, bytes), bytes)) placed.push(one);
     }
     return stored;
   });
   const reader = new PackReader(home);
   const known = earlierCuts(home).heldFor(sessionId);
-  const roots = [...placed, ...amongKnown(mentioned, known)];
+  const roots = [...placed, ...pickKnown(mentioned, known)];
   const pointers = withNested(reader, roots, known);
   for (const id of pointers) {
     const { kind, bytes } = reader.recall(id);
@@ -101,7 +101,7 @@ export function takeSnapshot(
   request: SnapshotRequest,
   home: string,
   models: ModelTable,
-): Taken {
+): TakenSnapshot {
   const name = checkedName(request.name, "snapshot");
   const tags = [...new Set(request.tags.map((tag) => checkedName(tag, "tag")))];
   if (hasSnapshot(home, name)) throw nameTaken(name);
@@ -109,7 +109,7 @@ export function takeSnapshot(
   const sessionId = forking.source.facts.id;
   const source = forking.snapshotSource(request.at);
   const { prompts, ...facts } = source.facts;
-  const gitCommit = gitCommitOf(facts.project);
+  const gitCommit = readGitCommit(facts.project);
 
   const warnings = [...source.warnings];
   let newBytes = 0;

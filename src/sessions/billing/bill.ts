@@ -17,17 +17,17 @@ import { REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
 import type { Miss } from "../../core/billing/misses.ts";
 import type { Batch } from "../../store/billing/call-records.ts";
 import {
-  chargeAt,
+  readCharge,
   eachRun,
-  hashAt,
+  rowHash,
   isSameCall,
-  keyAt,
+  rowKey,
   listColumn,
-  outputAt,
+  rowOutputTokens,
   outranks,
-  promptAt,
+  rowPromptTokens,
   rowCount,
-  timeAt,
+  rowTime,
   type ChargeRun,
   type RunLimits,
 } from "../../store/billing/charge-table.ts";
@@ -58,7 +58,7 @@ export const isUsualPayer = ({ client }: Payer): boolean =>
   CLIENTS.some(({ name, isUsual, observes }) => name === client && (isUsual ?? observes));
 
 /** The charges that a caller needs. */
-export interface Wanted {
+export interface WantedCharges {
   /** This only saves work: charges outside it may still be visited. */
   readonly range: Range;
   /** Leaves out the charges of a teammate's machine. */
@@ -71,9 +71,9 @@ export type RunVisit = (first: Charge, run: ChargeRun, payer: Payer) => void;
 /** One machine's bill, or that of several. */
 export interface Charges {
   /** Visits transcript by transcript, and within one in the order of its calls. */
-  each(visit: ChargeVisit, wanted: Wanted): void;
+  each(visit: ChargeVisit, wanted: WantedCharges): void;
   /** Like `each`, but adds up neighbouring charges that share their prices. See `eachRun` in charge-table.ts. */
-  eachRun(findLimits: (first: Charge) => RunLimits, visit: RunVisit, wanted: Wanted): void;
+  eachRun(findLimits: (first: Charge) => RunLimits, visit: RunVisit, wanted: WantedCharges): void;
 }
 
 interface BilledFile extends Batch {
@@ -93,7 +93,7 @@ function describeFiles(batches: readonly Batch[]): BilledFile[] {
   return batches.map(({ origin, table }) => {
     // A subagent can run in a worktree; its cost is still its session's project's.
     const { title, project, path: file } = origin.main ? origin : (sessions.get(origin.session) ?? origin);
-    const endedAt = rowCount(table) > 0 ? timeAt(table, rowCount(table) - 1) : 0;
+    const endedAt = rowCount(table) > 0 ? rowTime(table, rowCount(table) - 1) : 0;
     const payer = {
       path: origin.path,
       session: origin.session,
@@ -116,7 +116,7 @@ const hasRefreshes = ({ table }: BilledFile): boolean => table.texts.includes(RE
 function isSameSession(own: BilledFile, wire: BilledFile, wireKeys: ReadonlySet<number>): boolean {
   if (own.origin.session === wire.origin.session || own.ownId === wire.origin.session) return true;
   if (!hasRefreshes(wire) || !hasRefreshes(own)) return false;
-  return listColumn(own.table, keyAt).some((key) => wireKeys.has(key));
+  return listColumn(own.table, rowKey).some((key) => wireKeys.has(key));
 }
 
 /**
@@ -125,15 +125,15 @@ function isSameSession(own: BilledFile, wire: BilledFile, wireKeys: ReadonlySet<
  */
 function dropRepeatsOnWire(files: readonly BilledFile[]): void {
   const spellSizes = ({ table }: BilledFile, row: number): string =>
-    `${promptAt(table, row)} ${outputAt(table, row)}`;
+    `${rowPromptTokens(table, row)} ${rowOutputTokens(table, row)}`;
   for (const wire of files.filter(({ origin, owned }) => isObserved(origin.path) && owned.includes(1))) {
     /** How many of the client's calls of each size have a key that the recording lacks. */
     const unmatched = new Map<string, number>();
-    const keys = new Set(listColumn(wire.table, keyAt));
+    const keys = new Set(listColumn(wire.table, rowKey));
     for (const own of files) {
       if (own === wire || !isSameSession(own, wire, keys)) continue;
       for (let row = 0; row < own.owned.length; row++)
-        if (!keys.has(keyAt(own.table, row)))
+        if (!keys.has(rowKey(own.table, row)))
           unmatched.set(spellSizes(own, row), (unmatched.get(spellSizes(own, row)) ?? 0) + 1);
     }
     for (let row = 0; row < wire.owned.length && unmatched.size > 0; row++) {
@@ -159,7 +159,7 @@ function claimCalls(files: readonly BilledFile[], index: number, slots: Int32Arr
   const { table, owned } = files[index]!;
   const size = slots.length / SLOT_WORDS;
   for (let row = 0; row < owned.length; row++) {
-    const hash = hashAt(table, row);
+    const hash = rowHash(table, row);
     let at = (hash % size) * SLOT_WORDS;
     // Stops at the slot that has this call, or at an empty one.
     for (; slots[at + FILE] !== 0; at = (at + SLOT_WORDS) % slots.length)
@@ -186,7 +186,7 @@ function findWireMisses(files: readonly BilledFile[]): Map<number, Miss> {
   const misses = new Map<number, Miss>();
   for (const { table } of files.filter(({ origin }) => isObserved(origin.path))) {
     for (let row = 0; row < rowCount(table); row++) {
-      const { key, miss } = chargeAt(table, row);
+      const { key, miss } = readCharge(table, row);
       if (miss && miss.cause !== "unknown") misses.set(key, miss);
     }
   }
@@ -222,7 +222,7 @@ export class Bill implements Charges {
       const noRows = (): Uint8Array => new Uint8Array(owned.length);
       const masks = new Map<string, Uint8Array>();
       for (let row = 0; row < owned.length; row++) {
-        const label = owned[row] === 1 ? machine(keyAt(table, row), promptAt(table, row)) : undefined;
+        const label = owned[row] === 1 ? machine(rowKey(table, row), rowPromptTokens(table, row)) : undefined;
         if (label !== undefined) getOrInsert(masks, label, noRows)[row] = 1;
       }
       // A recording stays even if it has no call left, since it explains misses.
@@ -237,26 +237,26 @@ export class Bill implements Charges {
   }
 
   /** The files that have a call in the period, so that a report on one week passes over the rest. */
-  #within({ range: { since, until } }: Wanted = { range: ALL_TIME }): BilledFile[] {
+  #within({ range: { since, until } }: WantedCharges = { range: ALL_TIME }): BilledFile[] {
     return this.#files.filter(({ table, owned }) =>
-      owned.some((_, row) => timeAt(table, row) >= since && timeAt(table, row) < until),
+      owned.some((_, row) => rowTime(table, row) >= since && rowTime(table, row) < until),
     );
   }
 
-  each(visit: ChargeVisit, wanted?: Wanted): void {
+  each(visit: ChargeVisit, wanted?: WantedCharges): void {
     // The proxy saw the requests themselves, so its cause for a miss beats a transcript's.
     const misses = (this.#wireMisses ??= findWireMisses(this.#files));
     for (const { table, owned, payer } of this.#within(wanted)) {
       for (let row = 0; row < owned.length; row++) {
         if (owned[row] === 0) continue;
-        const charge = chargeAt(table, row);
+        const charge = readCharge(table, row);
         const miss = misses.size > 0 && misses.get(charge.key);
         visit(miss ? { ...charge, miss } : charge, payer);
       }
     }
   }
 
-  eachRun(findLimits: (first: Charge) => RunLimits, visit: RunVisit, wanted?: Wanted): void {
+  eachRun(findLimits: (first: Charge) => RunLimits, visit: RunVisit, wanted?: WantedCharges): void {
     for (const { table, owned, payer } of this.#within(wanted))
       eachRun(table, owned, findLimits, (first, run) => visit(first, run, payer));
   }

@@ -12,7 +12,7 @@ import {
   readRecords,
   writeSegment,
   type Batch,
-  type Records,
+  type CallRecords,
 } from "../../store/billing/call-records.ts";
 import { rowCount } from "../../store/billing/charge-table.ts";
 import { defineFormat } from "../../store/formats/format.ts";
@@ -24,8 +24,8 @@ import {
   isObserved,
   isOfClient,
   listBilledFiles,
-  observersOf,
-  roleOf,
+  listObservers,
+  fileRole,
   stateOf,
   withoutLeftovers,
   type ClientChoice,
@@ -62,7 +62,7 @@ interface HistorySource {
 
 /** The index's entries, by path. One counts only if the records hold what it found, from the first byte and with no gap. */
 function keepRecorded(
-  { batches, damaged }: Records,
+  { batches, damaged }: CallRecords,
   readings: readonly ScannedFile[],
 ): Map<string, ScannedFile> {
   const reached = new Map<string, number>();
@@ -77,7 +77,12 @@ function keepRecorded(
 }
 
 /** Adds `fresh` as a new segment, or replaces all the segments by one with `all` if they are many or mostly repeats. */
-function saveRecords(home: string, records: Records, fresh: readonly Batch[], all: readonly Batch[]): void {
+function saveRecords(
+  home: string,
+  records: CallRecords,
+  fresh: readonly Batch[],
+  all: readonly Batch[],
+): void {
   const countRows = (batches: readonly Batch[]): number => sumBy(batches, ({ table }) => rowCount(table));
   const hasManyRepeats = countRows(records.batches) + countRows(fresh) > countRows(all) * 1.5;
   if (records.damaged.length > 0 || records.segments.length >= MAX_SEGMENTS || hasManyRepeats)
@@ -95,7 +100,7 @@ export function liesUnder(roots: readonly string[], { origin }: ScannedFile | Ba
 export async function loadHistory(source: HistorySource): Promise<History> {
   const { home, roots: named, client, progress, beforeScan } = source;
   const { files, roots, faults: unreadable, warnings: leftOut } = listBilledFiles(named, client);
-  const observers = observersOf(client);
+  const observers = listObservers(client);
   for (const observer of observers) files.push(...listBilledFiles(named, observer).files);
   // The index is read first: any records that it relies on were written before it.
   const indexed = unlessFault(() => readSealedJson(indexFile(home), INDEX)) ?? [];
@@ -189,7 +194,7 @@ export function loneRecordings({ files, batches }: History): ScannedFile[] {
 /** The files that can hold a conversation, and whether each is a subagent's. */
 export function conversationFiles({ files }: History): (ScannedFile & { readonly subagent: boolean })[] {
   return files
-    .filter(({ origin }) => origin.main || roleOf(origin.path) !== "log")
+    .filter(({ origin }) => origin.main || fileRole(origin.path) !== "log")
     .map((file) => ({ ...file, subagent: !file.origin.main && !isObserved(file.origin.path) }));
 }
 

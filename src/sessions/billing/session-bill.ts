@@ -7,12 +7,12 @@ import { REFRESH_AGENT } from "../../core/billing/charge.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { listUsd } from "../../core/billing/pricing.ts";
 import type { Batch } from "../../store/billing/call-records.ts";
-import { roleOf, sessionId } from "../find.ts";
-import { filesOf } from "../open.ts";
+import { fileRole, sessionId } from "../find.ts";
+import { listSessionFiles } from "../open.ts";
 import { Bill } from "./bill.ts";
 
 function scanSession(home: string, file: string): Batch[] {
-  return filesOf(home, file).flatMap(
+  return listSessionFiles(home, file).flatMap(
     (each) => unlessFault(() => clientOf(each).reading.scan(each, undefined).batch) ?? [],
   );
 }
@@ -69,7 +69,7 @@ export function agentsOf(home: string, file: string, models: ModelTable): AgentB
     .toSorted((a, b) => a.at - b.at)
     .map(({ path, type, requests, usd }) => {
       // Refreshes and the like have no file of their own, and the title of the one that they are in is not their task.
-      const transcript = roleOf(path) === "agent" ? { id: sessionId(path), path } : undefined;
+      const transcript = fileRole(path) === "agent" ? { id: sessionId(path), path } : undefined;
       const { task, parent } = (transcript && clientOf(path).files.describeAgent?.(path)) ?? {};
       const title =
         transcript && batches.find(({ origin }) => origin.path === path && !origin.main)?.origin.title;

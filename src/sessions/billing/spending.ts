@@ -22,7 +22,7 @@ export interface Scope {
 }
 
 /** Charges can be added up while they share their prices, their quarter of an hour, and their side of the range's ends. */
-export function runLimitsOf({ at, model }: Charge, models: ModelTable, range: Range): RunLimits {
+export function findRunLimits({ at, model }: Charge, models: ModelTable, range: Range): RunLimits {
   let since = at - (at % QUARTER_MS);
   let until = since + QUARTER_MS;
   for (const edge of [range.since, range.until]) {
@@ -96,7 +96,7 @@ export class Spending {
   eachSum(visit: (sum: Charge, count: number, prices: Prices | undefined, payer: Payer) => void): void {
     const { models, range } = this.scope;
     this.#bill().eachRun(
-      (first) => runLimitsOf(first, models, range),
+      (first) => findRunLimits(first, models, range),
       (first, { usage, webSearches, recordedUsd, count }, payer) => {
         if (!this.#covers(first, payer)) return;
         const sum = { ...first, usage, webSearches, recordedUsd };

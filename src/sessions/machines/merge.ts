@@ -15,10 +15,10 @@
 import { getOrInsert, sumBy } from "../../base/lists.ts";
 import {
   isSameCall,
-  keyAt,
-  outputAt,
+  rowKey,
+  rowOutputTokens,
   outranks,
-  promptAt,
+  rowPromptTokens,
   rowCount,
   type ChargeTable,
 } from "../../store/billing/charge-table.ts";
@@ -96,7 +96,7 @@ function groupCopies(holdings: readonly Holding[]): CallCopy[][] {
       for (let row = 0; row < rowCount(table); row++, place++) {
         if (!contested.has(column[place]!)) continue;
         const copy = { holding, place, session, table, row };
-        const requests = getOrInsert(byKey, keyAt(table, row), () => []);
+        const requests = getOrInsert(byKey, rowKey(table, row), () => []);
         const same = requests
           .slice(-MOST_NAMESAKES)
           .find(([first]) => isSameCall(table, row, first!.table, first!.row));
@@ -123,11 +123,13 @@ export function merge(holdings: readonly Holding[]): Merged {
     if (isLocal) continue;
     const standsIn =
       local?.session === winner.session &&
-      [promptAt, outputAt].every((size) => size(local.table, local.row) === size(winner.table, winner.row));
+      [rowPromptTokens, rowOutputTokens].every(
+        (size) => size(local.table, local.row) === size(winner.table, winner.row),
+      );
     if (local)
       ceded.push(
-        keyAt(local.table, local.row),
-        promptAt(local.table, local.row),
+        rowKey(local.table, local.row),
+        rowPromptTokens(local.table, local.row),
         standsIn ? machine : NOBODY,
       );
     const isOwn = copies.some(({ holding }) => holdings[holding]!.isOwn);

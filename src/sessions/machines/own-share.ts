@@ -6,7 +6,7 @@ import { DAY_MS } from "../../base/time.ts";
 import { USUAL_CLIENT } from "../../clients/registry.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import type { Batch } from "../../store/billing/call-records.ts";
-import { chargeAt, listColumn, tabulate } from "../../store/billing/charge-table.ts";
+import { readCharge, listColumn, tabulate } from "../../store/billing/charge-table.ts";
 import { findSavingSession, readSavings } from "../../store/billing/saved-savings.ts";
 import { readHeader } from "../../store/formats/sealed.ts";
 import { readingsFile, savingsFile } from "../../store/home.ts";
@@ -14,7 +14,7 @@ import { readReadings } from "../../store/journals/readings.ts";
 import { hasPart, keepHead, keepPart, readHead } from "../../store/shared/copies.ts";
 import {
   readMembership,
-  rejoined,
+  withNewId,
   withheldKey,
   withMembership,
   writeMembership,
@@ -26,7 +26,7 @@ import {
   sealShare,
   type HeadFile,
   type Owner,
-  type Share,
+  type MachineShare,
   type SharedCalls,
 } from "../../store/shared/share.ts";
 import type { Sharing } from "../../store/shared/sharing.ts";
@@ -37,7 +37,7 @@ import { liesUnder, type History } from "../billing/history.ts";
 import { sessionId } from "../find.ts";
 import type { Workspace } from "../workspace.ts";
 import { bareFigures, sharedCharge, sharedId, sharedProject } from "./disclosure.ts";
-import { ownerHere, saltedFor } from "./owner.ts";
+import { localOwner, saltOwner } from "./owner.ts";
 import { sharedSavings, type SharedSavings } from "./shared-savings.ts";
 
 /** As far back as the meter is learned from. */
@@ -58,7 +58,7 @@ function batchesToShare({ recorded }: Recorded, { roots, withheld }: Membership)
   return batches.map(({ origin, table }) => {
     const deletedAt = withheld[withheldKey(origin.session)];
     if (deletedAt === undefined) return { origin, table };
-    const charges = listColumn(table, chargeAt);
+    const charges = listColumn(table, readCharge);
     return { origin, table: tabulate(charges.filter(({ at }) => at > deletedAt)) };
   });
 }
@@ -99,18 +99,18 @@ function savingsToShare(home: string): SharedSavings[] {
   );
 }
 
-function sharesByPart(bill: Bill, workspace: Workspace, today: number): Map<string, Share> {
+function sharesByPart(bill: Bill, workspace: Workspace, today: number): Map<string, MachineShare> {
   const calls = callsByPart(bill, workspace, today);
   const active = new Set(calls.get("head")?.map(({ session }) => session));
   const readings = unlessFault(() => readReadings(workspace.home)) ?? [];
   const savings = savingsToShare(workspace.home);
-  const figures = (isToday: boolean): Omit<Share, "calls"> => ({
+  const figures = (isToday: boolean): Omit<MachineShare, "calls"> => ({
     readings: readings
       .filter(({ at }) => at > today - READINGS_MS && at >= today === isToday)
       .map((reading) => bareFigures(reading)),
     savings: savings.filter(({ session }) => active.has(session) === isToday),
   });
-  const shares = new Map<string, Share>(
+  const shares = new Map<string, MachineShare>(
     [...calls].map(([name, each]) => [name, { calls: each, readings: [], savings: [] }]),
   );
   const earlier = figures(false);
@@ -120,7 +120,7 @@ function sharesByPart(bill: Bill, workspace: Workspace, today: number): Map<stri
 }
 
 /** `twinId` is an id that another machine turned out to use too. If it is still this one's, it is given up. */
-export function ownShare(
+export function updateOwnShare(
   workspace: Workspace,
   sharing: Sharing,
   history: Recorded,
@@ -129,9 +129,9 @@ export function ownShare(
   const { home, now, version, config } = workspace;
   return withMembership(home, () => {
     const stored = readMembership(home, sharing.label, now);
-    const owner = ownerHere(sharing.owner, stored.accounts);
+    const owner = localOwner(sharing.owner, stored.accounts);
     const member = {
-      ...(stored.id === twinId ? rejoined(stored, now) : stored),
+      ...(stored.id === twinId ? withNewId(stored, now) : stored),
       roots: [...new Set([...stored.roots, ...history.roots])],
       accounts: owner.accounts,
     };
@@ -163,7 +163,7 @@ export function ownShare(
     const head = {
       id,
       label,
-      owner: saltedFor(id, owner),
+      owner: saltOwner(id, owner),
       subscribed,
       joinedAt,
       writtenAt: now,

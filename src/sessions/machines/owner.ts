@@ -22,7 +22,7 @@ function loginName(): string | undefined {
 }
 
 /** Not salted yet. `earlier` are the accounts that were signed in before. */
-export function ownerHere(named: string | undefined, earlier: readonly string[]): Owner {
+export function localOwner(named: string | undefined, earlier: readonly string[]): Owner {
   const signedIn = clientsWith("settings").flatMap(
     ({ settings }) => unlessFault(() => settings.user()) ?? [],
   );
@@ -35,7 +35,7 @@ export function ownerHere(named: string | undefined, earlier: readonly string[])
 }
 
 /** As the machine `id` would publish it. Only someone who knows the account can tell that two machines share it. */
-export function saltedFor(id: string, { named, accounts, login }: Owner): Owner {
+export function saltOwner(id: string, { named, accounts, login }: Owner): Owner {
   const salted = (text: string): string => hashText(`${id} ${text}`);
   return { named: named && salted(named), accounts: accounts.map(salted), login: login && salted(login) };
 }

@@ -10,17 +10,17 @@ import { isReading } from "../../store/journals/readings.ts";
 import { copiedMachines, hasHead, readHead, readPart } from "../../store/shared/copies.ts";
 import { exchange, REPORT_PATIENCE_MS } from "../../store/shared/exchange-process.ts";
 import type { Exchanged } from "../../store/shared/exchange.ts";
-import { FIGURES_PART, type HeadFile, type Share } from "../../store/shared/share.ts";
+import { FIGURES_PART, type HeadFile, type MachineShare } from "../../store/shared/share.ts";
 import type { Sharing } from "../../store/shared/sharing.ts";
 import type { Charges } from "../billing/bill.ts";
 import { Spending } from "../billing/spending.ts";
 import type { Workspace } from "../workspace.ts";
 import { bareFigures } from "./disclosure.ts";
-import { ownShare, type OwnShare, type Recorded } from "./own-share.ts";
-import { isSameOwner, saltedFor } from "./owner.ts";
+import { updateOwnShare, type OwnShare, type Recorded } from "./own-share.ts";
+import { isSameOwner, saltOwner } from "./owner.ts";
 import { PooledBill } from "./pooled-bill.ts";
 import { sharedSavings, type SharedSavings } from "./shared-savings.ts";
-import { sumsOf, type Source } from "./sums.ts";
+import { loadSums, type ShareSource } from "./sums.ts";
 
 export interface Machine {
   readonly id: string;
@@ -53,10 +53,10 @@ export async function share(
       { home: workspace.home, folder: sharing.folder, id: head.id },
       { patienceMs, maySignal: !sharing.unattended },
     );
-  const first = ownShare(workspace, sharing, history);
+  const first = updateOwnShare(workspace, sharing, history);
   const exchanged = await send(first);
   if (!exchanged.hasTwin) return { own: first, exchanged };
-  const own = ownShare(workspace, sharing, history, first.share.head.id);
+  const own = updateOwnShare(workspace, sharing, history, first.share.head.id);
   return { own, exchanged: await send(own) };
 }
 
@@ -85,7 +85,7 @@ export class Pool {
     this.exchanged = exchanged;
     const found = this.#shares.map(({ head: { id, label, owner, subscribed, writtenAt } }) => {
       const local = id === own.share.head.id;
-      const isOwn = local || isSameOwner(owner, saltedFor(id, own.owner));
+      const isOwn = local || isSameOwner(owner, saltOwner(id, own.owner));
       return { id, label, local, own: isOwn, subscribed, updatedAt: new Date(writtenAt).toISOString() };
     });
     // A teammate's machine whose label is taken gets its id added. The user's own may share one: a machine that lost
@@ -99,7 +99,7 @@ export class Pool {
       const priceKey = JSON.stringify([version, PRICES_DATE, config.models]);
       const summed =
         others.length > 0
-          ? sumsOf(home, this.#sources(), models, priceKey)
+          ? loadSums(home, this.#sources(), models, priceKey)
           : { others: [], ceded: new Float64Array() };
       const labels = this.machines.map(({ label }) => label);
       const here = this.machines.findIndex(({ local }) => local);
@@ -107,7 +107,7 @@ export class Pool {
     });
   }
 
-  #sources(): Source[] {
+  #sources(): ShareSource[] {
     return this.#shares.flatMap(({ head, digest, calls }, machine) => {
       const { local: isLocal, own: isOwn } = this.machines[machine]!;
       const parts = head.parts
@@ -121,7 +121,7 @@ export class Pool {
   }
 
   /** The files of a machine that hold readings and savings. */
-  #readFigures(machine: number): Share[] {
+  #readFigures(machine: number): MachineShare[] {
     const file = this.#shares[machine]!;
     const part = file.head.parts.find(({ name }) => name === FIGURES_PART);
     return part ? [readPart(this.#workspace.home, file.head.id, part), file] : [file];

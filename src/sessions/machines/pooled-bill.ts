@@ -1,20 +1,20 @@
 // The charges of all machines: this one's from its bill, and the others' from their sums or, if need be, their rows.
 import { QUARTER_MS, type Range } from "../../base/calendar.ts";
 import type { Charge } from "../../core/billing/charge.ts";
-import { chargeAt, rowCount, type RunLimits } from "../../store/billing/charge-table.ts";
-import type { Bill, Charges, ChargeVisit, Payer, RunVisit, Wanted } from "../billing/bill.ts";
+import { readCharge, rowCount, type RunLimits } from "../../store/billing/charge-table.ts";
+import type { Bill, Charges, ChargeVisit, Payer, RunVisit, WantedCharges } from "../billing/bill.ts";
 import { sharedId, sharedProject } from "./disclosure.ts";
 import { NOBODY, ROW } from "./merge.ts";
 import { SUM, SUM_FIELDS, type Summed, type Sums } from "./sums.ts";
 
-type Other = Summed["others"][number];
+type SummedFile = Summed["others"][number];
 
 /** The start of the quarter of an hour that a time is in. */
-const quarterOf = (at: number): number => at - (at % QUARTER_MS);
+const quarterStart = (at: number): number => at - (at % QUARTER_MS);
 
 export class PooledBill implements Charges {
   readonly #local: Charges;
-  readonly #others: readonly Other[];
+  readonly #others: readonly SummedFile[];
   readonly #labels: readonly string[];
   readonly #titles = new Map<string, string>();
   /** By a folder's name, the project here that has it. Undefined if several have. */
@@ -40,7 +40,11 @@ export class PooledBill implements Charges {
   }
 
   /** Undefined if its charges are not wanted. */
-  #payerOf({ source }: Other, about: Sums["payers"][number], { ownOnly }: Wanted): Payer | undefined {
+  #payerOf(
+    { source }: SummedFile,
+    about: Sums["payers"][number],
+    { ownOnly }: WantedCharges,
+  ): Payer | undefined {
     const { session, client, isOwn } = about;
     if (ownOnly && !isOwn) return undefined;
     const project = this.#projects.get(about.project) ?? about.project;
@@ -48,16 +52,16 @@ export class PooledBill implements Charges {
     return { path: "", session, title, project, folder: "", client, machine: this.#labels[source.machine] };
   }
 
-  #within({ range, ownOnly }: Wanted): Other[] {
+  #within({ range, ownOnly }: WantedCharges): SummedFile[] {
     return this.#others.filter(
       ({ sums }) =>
-        quarterOf(sums.firstAt) < range.until &&
-        quarterOf(sums.lastAt) + QUARTER_MS > range.since &&
+        quarterStart(sums.firstAt) < range.until &&
+        quarterStart(sums.lastAt) + QUARTER_MS > range.since &&
         (!ownOnly || sums.payers.some(({ isOwn }) => isOwn)),
     );
   }
 
-  #eachRow(other: Other, wanted: Wanted, visit: ChargeVisit): void {
+  #eachRow(other: SummedFile, wanted: WantedCharges, visit: ChargeVisit): void {
     let place = 0;
     for (const { table, ...about } of other.source.calls()) {
       const teammate = this.#payerOf(other, { ...about, isOwn: false }, wanted);
@@ -65,17 +69,17 @@ export class PooledBill implements Charges {
       for (let row = 0; row < rowCount(table); row++) {
         const fate = other.sums.fates[place++];
         const payer = fate === ROW.own ? own : fate === ROW.teammate && teammate;
-        if (payer) visit(chargeAt(table, row), payer);
+        if (payer) visit(readCharge(table, row), payer);
       }
     }
   }
 
-  each(visit: ChargeVisit, wanted: Wanted): void {
+  each(visit: ChargeVisit, wanted: WantedCharges): void {
     this.#local.each(visit, wanted);
     for (const other of this.#within(wanted)) this.#eachRow(other, wanted, visit);
   }
 
-  eachRun(findLimits: (first: Charge) => RunLimits, visit: RunVisit, wanted: Wanted): void {
+  eachRun(findLimits: (first: Charge) => RunLimits, visit: RunVisit, wanted: WantedCharges): void {
     this.#local.eachRun(findLimits, visit, wanted);
     const split = splitQuarters(wanted.range);
     for (const other of this.#within(wanted)) {
@@ -86,7 +90,7 @@ export class PooledBill implements Charges {
         const payer = payers[numbers[i + SUM.payer]!];
         const at = numbers[i + SUM.at]!;
         if (!payer) continue;
-        if (split.length > 0 && split.includes(quarterOf(at))) {
+        if (split.length > 0 && split.includes(quarterStart(at))) {
           isSplit = true;
           continue;
         }
@@ -122,7 +126,7 @@ export class PooledBill implements Charges {
       }
       if (!isSplit) continue;
       this.#eachRow(other, wanted, (charge, payer) => {
-        if (split.includes(quarterOf(charge.at))) visit(charge, { ...charge, count: 1 }, payer);
+        if (split.includes(quarterStart(charge.at))) visit(charge, { ...charge, count: 1 }, payer);
       });
     }
   }
@@ -130,4 +134,4 @@ export class PooledBill implements Charges {
 
 /** The quarters of an hour in which the range begins or ends. Their sums may be only partly within it. */
 const splitQuarters = ({ since, until }: Range): number[] =>
-  [since, until].filter((edge) => edge % QUARTER_MS > 0).map(quarterOf);
+  [since, until].filter((edge) => edge % QUARTER_MS > 0).map(quarterStart);

@@ -45,17 +45,17 @@ export interface SharedSavings {
   readonly observed: SharedHoldout | undefined;
 }
 
-const figure = (value: unknown): number | null =>
+const asFigure = (value: unknown): number | null =>
   typeof value === "number" && Math.abs(value) < LARGEST ? value : null;
 
-const figuresOf = <Names extends readonly string[]>(fields: JsonObject, names: Names): Figures<Names> =>
-  Object.fromEntries(names.map((name) => [name, figure(fields[name]) ?? 0])) as Figures<Names>;
+const pickFigures = <Names extends readonly string[]>(fields: JsonObject, names: Names): Figures<Names> =>
+  Object.fromEntries(names.map((name) => [name, asFigure(fields[name]) ?? 0])) as Figures<Names>;
 
 function pickHoldout(observed: JsonObject = {}): SharedHoldout | undefined {
   const { group } = observed;
   if (group !== "cut" && group !== "held-out") return undefined;
-  const turnsWithoutCalls = figure(observed.turnsWithoutCalls) ?? undefined;
-  return { ...figuresOf(observed, OBSERVED_FIGURES), group, turnsWithoutCalls };
+  const turnsWithoutCalls = asFigure(observed.turnsWithoutCalls) ?? undefined;
+  return { ...pickFigures(observed, OBSERVED_FIGURES), group, turnsWithoutCalls };
 }
 
 /** Takes only the fields that are listed here, so it both prepares this machine's figures and checks another's. */
@@ -67,22 +67,24 @@ export function sharedSavings(value: unknown): SharedSavings {
       const each = asObject(entry);
       const at = typeof each?.at === "string" ? Date.parse(each.at) : NaN;
       if (!each || !isTime(at)) return [];
-      return [[each, { at: new Date(at).toISOString(), session, savedUsd: figure(each.savedUsd) }] as const];
+      return [
+        [each, { at: new Date(at).toISOString(), session, savedUsd: asFigure(each.savedUsd) }] as const,
+      ];
     });
   return {
     session,
-    billedUsd: figure(fields.billedUsd) ?? 0,
+    billedUsd: asFigure(fields.billedUsd) ?? 0,
     cuts: dated(fields.cuts).map(([cut, saving]) => ({
       ...saving,
-      ...figuresOf(cut, CUT_FIGURES),
+      ...pickFigures(cut, CUT_FIGURES),
       kind: KINDS.find((kind) => kind === cut.kind) ?? "plugin",
       reason: typeof cut.reason === "string" && /^[a-z-]{1,24}$/.test(cut.reason) ? cut.reason : "other",
-      windowBefore: figure(cut.windowBefore),
-      windowAfter: figure(cut.windowAfter),
+      windowBefore: asFigure(cut.windowBefore),
+      windowAfter: asFigure(cut.windowAfter),
     })),
     keptWarm: dated(fields.keptWarm).map(([upkeep, saving]) => ({
       ...saving,
-      ...figuresOf(upkeep, UPKEEP_FIGURES),
+      ...pickFigures(upkeep, UPKEEP_FIGURES),
       agentId: typeof upkeep.agentId === "string" ? sharedId(upkeep.agentId) : null,
     })),
     observed: pickHoldout(asObject(fields.observed)),

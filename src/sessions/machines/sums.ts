@@ -9,7 +9,7 @@ import { once } from "../../base/remember.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
-import { eachRun, keyAt, rowCount, type RunLimits } from "../../store/billing/charge-table.ts";
+import { eachRun, rowKey, rowCount, type RunLimits } from "../../store/billing/charge-table.ts";
 import { defineFormat } from "../../store/formats/format.ts";
 import { pack, readPacked, writePacked } from "../../store/formats/packed.ts";
 import { sumsFolder } from "../../store/home.ts";
@@ -17,13 +17,13 @@ import type { SharedCalls } from "../../store/shared/share.ts";
 import { digestOf } from "../../system/content.ts";
 import { isDraft } from "../../system/drafts.ts";
 import { listFolder, removeFile } from "../../system/files.ts";
-import { runLimitsOf } from "../billing/spending.ts";
+import { findRunLimits } from "../billing/spending.ts";
 import { merge, ROW, type Holding } from "./merge.ts";
 
 const SUMS = defineFormat<Buffer>({ name: "lagan-sums", version: 1, upgrades: "discard" });
 
 /** One file of a machine's share. */
-export interface Source extends Omit<Holding, "keys"> {
+export interface ShareSource extends Omit<Holding, "keys"> {
   readonly digest: string;
 }
 
@@ -69,7 +69,7 @@ function writeCached(home: string, name: string, about: unknown, ...columns: Arr
   unlessFault(() => writePacked(path.join(sumsFolder(home), name), SUMS, body));
 }
 
-const numbersIn = ({ buffer, byteOffset, length }: Buffer): Float64Array =>
+const viewAsNumbers = ({ buffer, byteOffset, length }: Buffer): Float64Array =>
   new Float64Array(buffer, byteOffset, length / Float64Array.BYTES_PER_ELEMENT);
 
 function readSums(home: string, name: string): Sums | undefined {
@@ -77,16 +77,16 @@ function readSums(home: string, name: string): Sums | undefined {
   if (!cached) return undefined;
   const [about, columns] = cached;
   const end = columns.length - about.rows;
-  return { ...about, numbers: numbersIn(columns.subarray(0, end)), fates: columns.subarray(end) };
+  return { ...about, numbers: viewAsNumbers(columns.subarray(0, end)), fates: columns.subarray(end) };
 }
 
-function keysOf(home: string, { digest, calls }: Source): Float64Array {
+function loadKeys(home: string, { digest, calls }: ShareSource): Float64Array {
   const cached = readCached(home, `${digest}.keys`);
-  if (cached) return numbersIn(cached[1]);
+  if (cached) return viewAsNumbers(cached[1]);
   const keys = new Float64Array(sumBy(calls(), ({ table }) => rowCount(table)));
   let place = 0;
   for (const { table } of calls())
-    for (let row = 0; row < rowCount(table); row++) keys[place++] = keyAt(table, row);
+    for (let row = 0; row < rowCount(table); row++) keys[place++] = rowKey(table, row);
   writeCached(home, `${digest}.keys`, null, keys);
   return keys;
 }
@@ -98,7 +98,7 @@ function addUp(calls: readonly SharedCalls[], fates: Uint8Array, models: ModelTa
   let firstAt = Number.MAX_VALUE;
   let lastAt = 0;
   let place = 0;
-  const findLimits = (first: Charge): RunLimits => runLimitsOf(first, models, ALL_TIME);
+  const findLimits = (first: Charge): RunLimits => findRunLimits(first, models, ALL_TIME);
   for (const { table, ...payer } of calls) {
     const own = fates.subarray(place, place + rowCount(table));
     place += own.length;
@@ -123,15 +123,15 @@ function addUp(calls: readonly SharedCalls[], fates: Uint8Array, models: ModelTa
 
 export interface Summed {
   /** Of each source that is not this machine's. */
-  readonly others: readonly { readonly source: Source; readonly sums: Sums }[];
+  readonly others: readonly { readonly source: ShareSource; readonly sums: Sums }[];
   /** As in `Merged`. */
   readonly ceded: Float64Array;
 }
 
 /** `priceKey` changes with `models`, whose tiers decide which calls can be added up. */
-export function sumsOf(
+export function loadSums(
   home: string,
-  sources: readonly Source[],
+  sources: readonly ShareSource[],
   models: ModelTable,
   priceKey: string,
 ): Summed {
@@ -145,11 +145,11 @@ export function sumsOf(
       const sums = readSums(home, index.names[i]!);
       return sums ? { source, sums } : [];
     });
-    if (others.length === foreign.length) return { others, ceded: numbersIn(column) };
+    if (others.length === foreign.length) return { others, ceded: viewAsNumbers(column) };
   }
 
   const { fates, ceded } = merge(
-    sources.map((source) => ({ ...source, keys: once(() => keysOf(home, source)) })),
+    sources.map((source) => ({ ...source, keys: once(() => loadKeys(home, source)) })),
   );
   const others = sources.flatMap((source, i) => {
     if (source.isLocal) return [];

@@ -24,7 +24,7 @@ export interface Answer {
   readonly media?: Stored | undefined;
 }
 
-function answerOf(parts: readonly Recalled[]): Answer {
+function toAnswer(parts: readonly Recalled[]): Answer {
   const only = parts.length === 1 ? parts[0] : undefined;
   if (!only) return { text: joined(parts).toString() };
   if (only.kind === "binary") return { text: "", media: only };
@@ -45,7 +45,7 @@ export function answerRecall(
   byId = (typed: string, filter: RecallFilter): Recalled[] => recallParts(home, typed, filter),
 ): Answer {
   const filter = filterOf(request);
-  if (request.id) return answerOf(byId(request.id, filter));
+  if (request.id) return toAnswer(byId(request.id, filter));
   const lacking = readLedger(home).faults;
   const warning = lacking.map((fault) => `[lagan: ${fault}]\n`).join("");
   if (!request.path) {
@@ -55,6 +55,6 @@ export function answerRecall(
   const copy = latestCopy(home, piecesCutFrom(home, session), request.path);
   const missing = `No copy of ${headline(request.path, 200)} was cut from this session. Read the file, or search with a pattern.`;
   if (!copy) throw new LaganError(lacking[0] ?? missing);
-  const answer = answerOf([limited(filter, () => partOf(copy, filter))]);
+  const answer = toAnswer([limited(filter, () => partOf(copy, filter))]);
   return { ...answer, text: warning + (copy.note ? `[lagan: ${copy.note}]\n` : "") + answer.text };
 }

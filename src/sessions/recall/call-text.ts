@@ -34,7 +34,7 @@ export function recordIn({ kind, bytes }: Content): CallRecord | undefined {
   return mayBeOne ? readCallRecord(bytes.toString()) : undefined;
 }
 
-export const partsOf = ({ input, results, notes }: CallRecord): string[] => [
+export const recordPartIds = ({ input, results, notes }: CallRecord): string[] => [
   ...(input === undefined ? [] : [input]),
   ...results,
   ...notes,
@@ -67,19 +67,19 @@ export function unjoined(reader: PackReader, piece: Stored, call: CallName): Sto
 type InputField = readonly [name: string, text: string];
 
 /** `spelled` gives a number as it was written, which may have more digits than a double holds. */
-function flattened(value: unknown, path: JsonPath, spelled: (path: JsonPath) => string): InputField[] {
+function flattenFields(value: unknown, path: JsonPath, spelled: (path: JsonPath) => string): InputField[] {
   const name = path.join(".");
   if (typeof value === "string") return [[name || "input", value]];
   const inner = typeof value === "object" && value !== null ? Object.entries(value) : [];
   if (inner.length > 0)
     return inner.flatMap(([key, each]) =>
-      flattened(each, [...path, Array.isArray(value) ? Number(key) : key], spelled),
+      flattenFields(each, [...path, Array.isArray(value) ? Number(key) : key], spelled),
     );
   return name === "" ? [] : [[name, typeof value === "number" ? spelled(path) : JSON.stringify(value)]];
 }
 
 /** The values of stored JSON, such as an input, unescaped, under names such as `edits.0.old_string`. */
-export function fieldsOf(reader: PackReader, input: Buffer): InputField[] {
+export function listFields(reader: PackReader, input: Buffer): InputField[] {
   const json = input.toString();
   // Version 0.1.0 left pointers inside inputs.
   const value = parseJson(json) ?? json;
@@ -89,7 +89,7 @@ export function fieldsOf(reader: PackReader, input: Buffer): InputField[] {
     const { start = 0, end = 0 } = bytes().find(path) ?? {};
     return bytes().raw.slice(start, end);
   };
-  return flattened(value, [], spelled).map(([name, text]) => [
+  return flattenFields(value, [], spelled).map(([name, text]) => [
     name,
     placed.some(({ id }) => text.startsWith(`[lagan:${id} `))
       ? followed(reader, { id: "", kind: "text", bytes: Buffer.from(text) }).bytes.toString()
@@ -97,7 +97,7 @@ export function fieldsOf(reader: PackReader, input: Buffer): InputField[] {
   ]);
 }
 
-export const fieldsText = (fields: readonly InputField[]): string =>
+export const formatFields = (fields: readonly InputField[]): string =>
   fields
     .map(([name, text]) =>
       text.includes("\n") ? `${name}:\n${text.replace(/\n?$/, "\n")}` : `${name}: ${text}\n`,
@@ -115,14 +115,14 @@ export function isEscapedJson({ kind, bytes }: Content): boolean {
 export const HEADING_LINES = 1;
 
 /** `media` are the images and documents of its result, which the text only names. */
-export function callText(reader: PackReader, record: CallRecord): { bytes: Buffer; media: Stored[] } {
+export function formatStoredCall(reader: PackReader, record: CallRecord): { bytes: Buffer; media: Stored[] } {
   const read = (id: string, call?: CallName): Stored => followed(reader, { id, ...reader.recall(id) }, call);
   const { tool, subject, turn, input } = record;
   const results = record.results.flatMap((id) => unjoined(reader, read(id, record), record));
   const heading = `[lagan: a call of ${headline(tool, 100)}, in turn ${turn}]\n`;
   const chunks = [
     Buffer.from(heading),
-    textBytes(input === undefined ? `${subject}\n` : fieldsText(fieldsOf(reader, read(input).bytes))),
+    textBytes(input === undefined ? `${subject}\n` : formatFields(listFields(reader, read(input).bytes))),
   ];
   const add = (title: string, parts: readonly Stored[]): void => {
     for (const [i, { id, kind, bytes }] of parts.entries()) {
@@ -133,7 +133,7 @@ export function callText(reader: PackReader, record: CallRecord): { bytes: Buffe
   };
   add("its result", results);
   const unescaped = (note: Stored): Stored =>
-    isEscapedJson(note) ? { ...note, bytes: textBytes(fieldsText(fieldsOf(reader, note.bytes))) } : note;
+    isEscapedJson(note) ? { ...note, bytes: textBytes(formatFields(listFields(reader, note.bytes))) } : note;
   const notes = record.notes.map((id) => unescaped(read(id)));
   add("what the client attached", notes);
   return { bytes: Buffer.concat(chunks), media: results.filter(({ kind }) => kind === "binary") };

@@ -8,7 +8,7 @@ import { inert, plural } from "../../base/text.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import { attempt, readWhole } from "../../system/files.ts";
 import { sessionsOfCuts } from "../search/stored.ts";
-import { fieldsOf, type Stored } from "./call-text.ts";
+import { listFields, type Stored } from "./call-text.ts";
 import { idToShow, type CutPiece } from "./pieces.ts";
 
 interface FileCopy extends Stored {
@@ -16,7 +16,7 @@ interface FileCopy extends Stored {
   readonly note: string | undefined;
 }
 
-interface Candidate {
+interface CopyCandidate {
   readonly piece: CutPiece;
   /** As the model named it. A label has only the end of a long path, after "…". */
   readonly file: string;
@@ -32,7 +32,7 @@ const MAX_LINE_CHARS = 2000;
 const MAX_LINES = 2000;
 const MAX_COMPARED_BYTES = 50_000_000;
 
-function candidateOf(piece: CutPiece): Candidate[] {
+function toCandidate(piece: CutPiece): CopyCandidate[] {
   const { role, call, what } = piece;
   if (role === "input")
     return call?.file && /^write$/i.test(call.tool) ? [{ piece, file: call.file, how: "written" }] : [];
@@ -51,20 +51,20 @@ function pathKey(file: string): string {
   return `/${plain.replace(/^…?\.?\/?/, "")}`;
 }
 
-function isNamedBy({ file }: Candidate, typed: string): boolean {
+function isNamedBy({ file }: CopyCandidate, typed: string): boolean {
   const isPartial = !path.isAbsolute(file);
   return pathKey(file).endsWith(pathKey(typed)) || (isPartial && pathKey(typed).endsWith(pathKey(file)));
 }
 
 /** Claude Code numbers the lines of a file, so a result of its Read with no numbers is an error or a notice. */
-function holdsFile({ piece: { kind, bytes, what }, how }: Candidate): boolean {
+function holdsFile({ piece: { kind, bytes, what }, how }: CopyCandidate): boolean {
   const opening = bytes.toString("utf8", 0, 400);
   if (kind === "binary" || how === "written") return true;
   if (what.startsWith("Read ")) return /^ *\d+[\t→]/m.test(opening);
   return !/^(?:<persisted-output>|Exit code \d)/.test(opening);
 }
 
-const linesOf = (text: string): string[] =>
+const splitLines = (text: string): string[] =>
   text
     .replace(/^\ufeff/, "")
     .trimEnd()
@@ -72,13 +72,13 @@ const linesOf = (text: string): string[] =>
     .map((line) => line.trimEnd());
 
 /** The first and last of the file's lines that a copy shows, if it shows them as they now are. */
-function linesMatched(
+function matchLines(
   copy: string,
   now: readonly string[],
-  how: Candidate["how"],
+  how: CopyCandidate["how"],
 ): [number, number] | undefined {
   const bare = how === "written" ? copy : copy.replace(CLIENT_NOTES, "");
-  const lines = linesOf(bare);
+  const lines = splitLines(bare);
   const whole = `\n${now.join("\n")}\n`;
   const at = whole.indexOf(`\n${lines.join("\n")}\n`);
   if (at >= 0) {
@@ -99,10 +99,10 @@ function linesMatched(
 const CHANGED = "has changed on disk since this copy.";
 
 /** Says how the file on disk differs from the copy, if it does. Its time of change counts only where content cannot tell. */
-function changeIn(
+function describeChange(
   file: string,
   copy: Stored,
-  { piece, how }: Candidate,
+  { piece, how }: CopyCandidate,
   input: JsonObject | undefined,
 ): string | undefined {
   const stats = attempt(`read ${file}`, () => fs.statSync(file, { throwIfNoEntry: false }));
@@ -114,8 +114,8 @@ function changeIn(
   // A client scales an image down, and shows a notebook or a document as something other than its bytes.
   if (copy.kind === "binary" || (how === "read" && /\.(?:ipynb|pdf)$/i.test(file)))
     return isNewer ? CHANGED : undefined;
-  const now = linesOf(bytes.toString());
-  const [first, last] = linesMatched(copy.bytes.toString(), now, how) ?? [];
+  const now = splitLines(bytes.toString());
+  const [first, last] = matchLines(copy.bytes.toString(), now, how) ?? [];
   if (first === undefined || last === undefined) return CHANGED;
   if (first === 1 && last >= now.length) return undefined;
   const mayBeWhole = first === 1 && last < MAX_LINES;
@@ -125,7 +125,7 @@ function changeIn(
 }
 
 /** Undefined if only the end of its path is known, and `typed` does not supply the rest. */
-function placeOnDisk(home: string, { file, piece }: Candidate, typed: string): string | undefined {
+function placeOnDisk(home: string, { file, piece }: CopyCandidate, typed: string): string | undefined {
   if (path.isAbsolute(file)) return file;
   const { project } = sessionsOfCuts(home)(piece.entry);
   if (!path.isAbsolute(project)) return undefined;
@@ -136,21 +136,21 @@ function placeOnDisk(home: string, { file, piece }: Candidate, typed: string): s
 
 /** The file whose path ends with `typed`, as the model last read it or wrote it whole. */
 export function latestCopy(home: string, pieces: readonly CutPiece[], typed: string): FileCopy | undefined {
-  const named = pieces.flatMap(candidateOf).filter((each) => isNamedBy(each, typed));
+  const named = pieces.flatMap(toCandidate).filter((each) => isNamedBy(each, typed));
   const exact = named.filter(({ file }) => path.resolve(file) === path.resolve(typed));
   const candidates = exact.length > 0 ? exact : named;
   const chosen = candidates.findLast(holdsFile) ?? candidates.at(-1);
   if (!chosen) return undefined;
   const { piece, how } = chosen;
   const reader = new PackReader(home);
-  const written = how === "written" ? new Map(fieldsOf(reader, piece.bytes)).get("content") : undefined;
+  const written = how === "written" ? new Map(listFields(reader, piece.bytes)).get("content") : undefined;
   const bytes = written === undefined ? piece.bytes : textBytes(written);
   const copy = { id: idToShow(piece), kind: piece.kind, bytes };
 
   const stored = piece.call?.input === undefined ? undefined : reader.find(piece.call.input);
   const input = stored && asObject(parseJson(stored.bytes.toString()));
   const file = placeOnDisk(home, chosen, typed);
-  const change = file && unlessFault(() => changeIn(file, copy, chosen, input));
+  const change = file && unlessFault(() => describeChange(file, copy, chosen, input));
   const hasNamesakes = candidates.some((other) => !isNamedBy(other, chosen.file));
   const notes = [
     hasNamesakes && `Several files have that name. This is ${chosen.file}.`,

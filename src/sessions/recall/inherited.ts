@@ -22,7 +22,7 @@ export function sessionIn(folders: readonly string[], id: string): SessionRef {
 }
 
 /** What cuts placed in a transcript. With `bytes`, `file` only says which client's it is. */
-export function placedIn(file: string, bytes?: Buffer): Placed[] {
+export function scanPlaced(file: string, bytes?: Buffer): Placed[] {
   const finder = new PlacedFinder();
   passagesOf(file, {
     bytes,
@@ -37,7 +37,7 @@ export function placedIn(file: string, bytes?: Buffer): Placed[] {
 const mayHavePointers = (file: string): boolean =>
   !isPlainFile(file) || !isOfClient(file, USUAL) || holdsAll(file, new Terms(["lagan:"]).sieves);
 
-function summariesIn(file: string): Passage[] {
+function readSummaries(file: string): Passage[] {
   const summaries: Passage[] = [];
   passagesOf(file, {
     wants: (raw) => raw.includes("isCompactSummary"),
@@ -52,12 +52,16 @@ function summariesIn(file: string): Passage[] {
 const SUMMARY_TAKES_MS = 30 * 60_000;
 
 /** A summary leaves no pointer. A fork that has the very summary of another session inherits all that came before it. */
-function behindSummaries(home: string, file: string, others: readonly LedgerEntry[]): LedgerEntry[] {
+function findEntriesBehindSummaries(
+  home: string,
+  file: string,
+  others: readonly LedgerEntry[],
+): LedgerEntry[] {
   const stored = others.filter(isBeforeSummary);
   if (stored.length === 0) return [];
-  return summariesIn(file).flatMap(({ at, text }) => {
+  return readSummaries(file).flatMap(({ at, text }) => {
     const hasSameSummary = (entry: LedgerEntry): boolean | undefined =>
-      unlessFault(() => summariesIn(fileOfCut(home, entry)))?.some(
+      unlessFault(() => readSummaries(fileOfCut(home, entry)))?.some(
         (each) => each.at === at && each.text === text,
       );
     const near = stored.filter((entry) => Math.abs(at - Date.parse(entry.at)) < SUMMARY_TAKES_MS);
@@ -70,30 +74,30 @@ function behindSummaries(home: string, file: string, others: readonly LedgerEntr
  * A fold also takes notes of the client's that no log names. An entry lists its pieces in the conversation's order, so
  * whoever has one of its logs has lost all that it lists before that log.
  */
-function beforeLogs(entry: LedgerEntry, inherited: ReadonlySet<string>): readonly string[] {
+function listIdsBeforeLogs(entry: LedgerEntry, inherited: ReadonlySet<string>): readonly string[] {
   const log = entry.carriers?.findLast(([, id]) => inherited.has(id));
   return log ? entry.ids.slice(0, entry.ids.indexOf(log[1]) + 1) : [];
 }
 
 /** The ids of all the cut content that the session in `file` needs. `others` are the ledger's entries for other sessions. */
-export function inheritedBy(
+export function findInheritedIds(
   home: string,
   file: string,
   others: readonly LedgerEntry[],
   reader = new PackReader(home),
 ): Set<string> {
   if (others.length === 0 || isObserved(file)) return new Set();
-  const placed = mayHavePointers(file) ? placedIn(file) : [];
+  const placed = mayHavePointers(file) ? scanPlaced(file) : [];
   const named = withNested(reader, placed);
   return new Set([
     ...named,
-    ...others.flatMap((entry) => beforeLogs(entry, named)),
-    ...behindSummaries(home, file, others).flatMap(heldBy),
+    ...others.flatMap((entry) => listIdsBeforeLogs(entry, named)),
+    ...findEntriesBehindSummaries(home, file, others).flatMap(heldBy),
   ]);
 }
 
 /** The sessions in `folders` that inherited some of what `entries` hold, and would lose it with them. */
-export function heirsOf(
+export function findHeirs(
   home: string,
   entries: readonly LedgerEntry[],
   ids: ReadonlySet<string>,
@@ -103,7 +107,7 @@ export function heirsOf(
   const reader = new PackReader(home);
   const own = new Set(entries.map(sessionIdOf));
   const isHeir = (file: string): boolean =>
-    [...inheritedBy(home, file, entries, reader)].some((id) => ids.has(id));
+    [...findInheritedIds(home, file, entries, reader)].some((id) => ids.has(id));
   const others = listSessions(folders).files.filter((file) => !own.has(sessionId(file)));
   return others.filter((file) => unlessFault(() => isHeir(file))).map(sessionId);
 }

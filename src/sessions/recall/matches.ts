@@ -28,12 +28,12 @@ const ANSWER_CHARS = 8000;
 /** The number that a client's read tool puts before each line of a file. */
 const READ_NUMBER = /^ *(\d+)[\t→]/;
 
-interface Hit {
+interface LineHit {
   readonly line: number;
   readonly text: string;
 }
 
-function hitsIn(lines: readonly string[], pattern: RegExp): Hit[] {
+function findHits(lines: readonly string[], pattern: RegExp): LineHit[] {
   return lines.flatMap((whole, i) => {
     if (whole === "") return [];
     const [number = "", digits] = READ_NUMBER.exec(whole) ?? [];
@@ -58,7 +58,7 @@ function windowText(file: string): string {
 }
 
 /** Returns a test that passes each text once. The same line in two different files is two hits. */
-function firstCopies(): (text: string, file: string | undefined) => boolean {
+function makeRepeatFilter(): (text: string, file: string | undefined) => boolean {
   const filesByText = new Map<string, Set<string | undefined>>();
   return (text, file) => {
     const key = text
@@ -72,11 +72,11 @@ function firstCopies(): (text: string, file: string | undefined) => boolean {
   };
 }
 
-function matchesOf(piece: CutPiece, hits: readonly Hit[]): Matches {
+function labelHits(piece: CutPiece, hits: readonly LineHit[]): Matches {
   const { role, call, what } = piece;
   // What is recalled as JSON does not have the lines that were searched.
   const hasLines = role === "input" ? call !== undefined : !isEscapedJson(piece);
-  const numbered = ({ line, text }: Hit): string =>
+  const numbered = ({ line, text }: LineHit): string =>
     hasLines ? `${line + (role === "input" ? HEADING_LINES : 0)}:${text}` : text;
   return { id: idToShow(piece), what: call ? `${what}, turn ${call.turn}` : what, hits: hits.map(numbered) };
 }
@@ -89,23 +89,23 @@ export function searchCut(home: string, session: SessionRef, grep: string): Matc
   const texts = pieces.map((piece) => plainText(reader, piece));
   const found = limited({ grep }, () =>
     pieces.map(({ role }, i) =>
-      hitsIn(role === "log" ? saidIn(texts[i]!) : texts[i]!.split(/\r?\n/), pattern),
+      findHits(role === "log" ? saidIn(texts[i]!) : texts[i]!.split(/\r?\n/), pattern),
     ),
   );
   const windows = new Map<string, string>();
   const isInWindow = ({ file }: CutPiece, text: string): boolean =>
     getOrInsert(windows, file, () => windowText(file)).includes(text.replace(/^…|…$/g, "").trim());
-  const isFirst = firstCopies();
+  const isFirst = makeRepeatFilter();
   return pieces.flatMap((piece, i) => {
     const hits = found[i]!.filter(
       ({ text }) => !(piece.role === "log" && isInWindow(piece, text)) && isFirst(text, piece.call?.file),
     );
-    return hits.length > 0 ? matchesOf(piece, hits) : [];
+    return hits.length > 0 ? labelHits(piece, hits) : [];
   });
 }
 
 /** Not in the form of a pointer, or a later cut would take the answer for one. */
-const headingOf = ({ id, what }: Matches): string => `[lagan:${id}] ${what}`;
+const formatHeading = ({ id, what }: Matches): string => `[lagan:${id}] ${what}`;
 
 /** Each piece gives one hit in its turn, so that a noisy one cannot crowd out the others. */
 export function matchesText(all: readonly Matches[]): string {
@@ -117,7 +117,7 @@ export function matchesText(all: readonly Matches[]): string {
     for (const [i, matches] of all.entries()) {
       const hit = matches.hits[round];
       if (hit === undefined) continue;
-      const text = round === 0 ? `${headingOf(matches)}\n${hit}\n` : `${hit}\n`;
+      const text = round === 0 ? `${formatHeading(matches)}\n${hit}\n` : `${hit}\n`;
       room -= text.length;
       if (room < 0) break;
       shown[i]!.push(text);

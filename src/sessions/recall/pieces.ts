@@ -22,18 +22,18 @@ import { isThere } from "../find.ts";
 import { fileOfCut } from "../open.ts";
 import { passagesOf } from "../search/sources.ts";
 import {
-  fieldsOf,
-  fieldsText,
+  listFields,
+  formatFields,
   findStored,
   followed,
   isEscapedJson,
-  partsOf,
+  recordPartIds,
   recordIn,
   type Stored,
 } from "./call-text.ts";
-import { inheritedBy, type SessionRef } from "./inherited.ts";
+import { findInheritedIds, type SessionRef } from "./inherited.ts";
 
-export interface Piece extends Stored {
+export interface LabelledPiece extends Stored {
   /** An input is JSON. Whatever is neither that nor a log counts as a result. */
   readonly role: "result" | "input" | "log";
   /** What its pointer says or would say, or else its first words. */
@@ -43,7 +43,7 @@ export interface Piece extends Stored {
   readonly isCutAgain?: boolean;
 }
 
-export interface CutPiece extends Piece {
+export interface CutPiece extends LabelledPiece {
   readonly entry: LedgerEntry;
   /** The file of the conversation that it is missing from. */
   readonly file: string;
@@ -53,7 +53,7 @@ const LABEL_CHARS = 100;
 const OPENING_BYTES = 400;
 
 /** The cuts that stand in a session, or else those that were made of it for its forks. */
-function cutsOf(entries: readonly LedgerEntry[], session: string): LedgerEntry[] {
+function selectCuts(entries: readonly LedgerEntry[], session: string): LedgerEntry[] {
   const own = entries.filter((entry) => sessionIdOf(entry) === session);
   return own.length > 0
     ? own
@@ -66,7 +66,7 @@ function notePointers(text: string, labels: Map<string, string>): void {
     labels.set(id!, what!);
 }
 
-function sizeOf({ kind, bytes }: Stored): string {
+function describeSize({ kind, bytes }: Stored): string {
   if (kind === "binary") return "image or document";
   let lines = bytes.at(-1) === 0x0a ? 0 : 1;
   for (let at = bytes.indexOf(0x0a); at >= 0; at = bytes.indexOf(0x0a, at + 1)) lines++;
@@ -75,32 +75,32 @@ function sizeOf({ kind, bytes }: Stored): string {
 
 function piecesOfCall(
   reader: PackReader,
-  call: NonNullable<Piece["call"]>,
+  call: NonNullable<LabelledPiece["call"]>,
   near: Map<string, Stored>,
-): Piece[] {
+): LabelledPiece[] {
   const name = headline(`${call.tool.replace(/^mcp__.*__/, "")} ${call.subject}`, 72);
-  return partsOf(call).flatMap((id): Piece[] => {
+  return recordPartIds(call).flatMap((id): LabelledPiece[] => {
     const content = near.get(id) ?? reader.find(id);
     if (!content) return [];
     const isNote = !call.results.includes(id);
     const piece = followed(reader, { ...content, id }, isNote ? undefined : call);
     if (id === call.input) return [{ ...piece, role: "input", what: `${name}, ${CALL_INPUT}`, call }];
-    const what = `${name}, ${isNote ? "attached, " : ""}${sizeOf(piece)}`;
+    const what = `${name}, ${isNote ? "attached, " : ""}${describeSize(piece)}`;
     return [{ ...piece, role: "result", what, call, isCutAgain: piece.id !== id }];
   });
 }
 
-function pieceWithoutRecord(piece: Stored, label: string | undefined): Piece {
+function pieceWithoutRecord(piece: Stored, label: string | undefined): LabelledPiece {
   if (piece.kind === "binary") return { ...piece, role: "result", what: label ?? "an image or a document" };
   const opening = piece.bytes.toString("utf8", 0, OPENING_BYTES);
-  if (opensStoredLog(opening)) return { ...piece, role: "log", what: `log, ${sizeOf(piece)}` };
+  if (opensStoredLog(opening)) return { ...piece, role: "log", what: `log, ${describeSize(piece)}` };
   const isInput =
     label?.endsWith(CALL_INPUT) ?? (opening[0] === "{" && isObject(parseJson(piece.bytes.toString())));
   return { ...piece, role: isInput ? "input" : "result", what: headline(label ?? opening, LABEL_CHARS) };
 }
 
 /** Whether a text has nothing of its own to find: it is a listing, or a bare pointer to something stored. */
-function onlyNames(reader: PackReader, text: string): boolean {
+function hasOnlyPointers(reader: PackReader, text: string): boolean {
   if (/^(?!\[lagan:|>|<).+$/m.test(text)) return false;
   const ids = pointerIdsIn(text);
   return (ids.length > 1 || !text.includes("\n>")) && ids.some((id) => reader.find(id));
@@ -110,18 +110,19 @@ function onlyNames(reader: PackReader, text: string): boolean {
  * Labels the content of one cut, in its order. Records and listings only name other pieces, and are left out.
  * Content that several calls share comes once for each. `labels` has what pointers say, by id, and gains what listings say.
  */
-export function labelled(
+export function labelPieces(
   reader: PackReader,
   stored: readonly Stored[],
   labels = new Map<string, string>(),
-): Piece[] {
+): LabelledPiece[] {
   const near = new Map(stored.map((piece) => [piece.id, piece]));
   const records = new Map(stored.map((piece) => [piece.id, recordIn(piece)]));
-  const parts = new Set([...records.values()].flatMap((record) => (record ? partsOf(record) : [])));
+  const parts = new Set([...records.values()].flatMap((record) => (record ? recordPartIds(record) : [])));
   const own = stored.filter(({ id, kind, bytes }) => {
     if (parts.has(id)) return false;
     const opening = kind === "text" ? bytes.toString("utf8", 0, OPENING_BYTES) : "";
-    const isListing = isPointer(opening) && !opensStoredLog(opening) && onlyNames(reader, bytes.toString());
+    const isListing =
+      isPointer(opening) && !opensStoredLog(opening) && hasOnlyPointers(reader, bytes.toString());
     if (isListing) notePointers(bytes.toString(), labels);
     return !isListing;
   });
@@ -157,7 +158,7 @@ function pointerLabels(
  * pieces are sorted by their call's turn. Turns count from 1 again after a summary, which begins a new "era". That shows
  * as a ledger entry for the summary, or as a cut that ends at an earlier turn than the cut before it.
  */
-function inOrder(cuts: readonly (readonly CutPiece[])[]): CutPiece[] {
+function orderPieces(cuts: readonly (readonly CutPiece[])[]): CutPiece[] {
   const places = new Map<string, { piece: CutPiece; era: number; turn: number }>();
   let era = 0;
   let lastTurn = 0;
@@ -190,7 +191,7 @@ function inOrder(cuts: readonly (readonly CutPiece[])[]): CutPiece[] {
  */
 export function piecesCutFrom(home: string, session: SessionRef): CutPiece[] {
   const all = readLedger(home).entries;
-  const entries = cutsOf(all, session.id);
+  const entries = selectCuts(all, session.id);
   const reader = new PackReader(home);
   const main = entries.find(
     (entry) =>
@@ -200,20 +201,21 @@ export function piecesCutFrom(home: string, session: SessionRef): CutPiece[] {
   const file = session.file ?? (main && fileOfCut(home, main));
   const isOwn = new Set(entries);
   const others = all.filter((entry) => !isOwn.has(entry));
-  const inherited = (file && unlessFault(() => inheritedBy(home, file, others, reader))) || new Set<string>();
+  const inherited =
+    (file && unlessFault(() => findInheritedIds(home, file, others, reader))) || new Set<string>();
   for (const id of entries.flatMap(heldBy)) inherited.delete(id);
   const labels = pointerLabels(home, entries, file);
   const seen = new Set<string>();
   const readCut = (entry: LedgerEntry, ids: readonly string[], from = fileOfCut(home, entry)): CutPiece[] => {
     const fresh = ids.filter((id) => addIfNew(seen, id));
-    return labelled(reader, findStored(reader, fresh), labels).map((piece) => ({
+    return labelPieces(reader, findStored(reader, fresh), labels).map((piece) => ({
       ...piece,
       entry,
       file: from,
     }));
   };
   const isInherited = (id: string): boolean => inherited.has(id);
-  return inOrder([
+  return orderPieces([
     ...(inherited.size > 0 ? others : []).map((entry) =>
       readCut(entry, heldBy(entry).filter(isInherited), file),
     ),
@@ -225,12 +227,13 @@ export function piecesCutFrom(home: string, session: SessionRef): CutPiece[] {
 }
 
 /** The id that shows a piece best: for an input, that of its call, which is readable and has the result too. */
-export const idToShow = ({ id, role, call }: Piece): string => (role === "input" && call ? call.id : id);
+export const idToShow = ({ id, role, call }: LabelledPiece): string =>
+  role === "input" && call ? call.id : id;
 
 /** A piece as text to search. JSON is unescaped, since its escapes would hide and fake matches. */
-export function plainText(reader: PackReader, { kind, role, bytes }: Piece): string {
+export function plainText(reader: PackReader, { kind, role, bytes }: LabelledPiece): string {
   if (kind === "binary") return "";
-  if (role === "input" || isEscapedJson({ kind, bytes })) return fieldsText(fieldsOf(reader, bytes));
+  if (role === "input" || isEscapedJson({ kind, bytes })) return formatFields(listFields(reader, bytes));
   // A result that a summary replaced is stored with the log that it carried. That log is searched as a piece of its
   // own, so here its lines are blanked, which keeps the others' numbers.
   return replaceLogs(bytes.toString(), (log, id) => (reader.find(id) ? log.replace(/[^\n]+/g, "") : log));

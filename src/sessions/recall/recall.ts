@@ -15,7 +15,7 @@ import { idOfDigest } from "../../store/content/pack-index.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import { digestOf, type Content } from "../../system/content.ts";
 import { withinTime } from "../../system/time-limit.ts";
-import { callText, mediaLine, partsOf, recordIn, type Stored } from "./call-text.ts";
+import { formatStoredCall, mediaLine, recordPartIds, recordIn, type Stored } from "./call-text.ts";
 
 const MATCHING_MS = 2000;
 const TOO_SLOW = `The pattern took over ${MATCHING_MS / 1000} s to match. Avoid a repeat inside a repeat, as in (a+)+.`;
@@ -40,7 +40,7 @@ function isPartOfCall(home: string, reader: PackReader, { bytes }: Content): boo
   return [...new Set(holders.flatMap(heldBy))].some((other) => {
     const content = reader.find(other);
     const record = content && recordIn(content);
-    return record !== undefined && partsOf(record).includes(id);
+    return record !== undefined && recordPartIds(record).includes(id);
   });
 }
 
@@ -52,7 +52,7 @@ export function readable(
 ): Omit<Recalled, "id"> {
   const record = recordIn(content);
   if (!record || isPartOfCall(home, reader, content)) return content;
-  return { kind: "text", ...callText(reader, record) };
+  return { kind: "text", ...formatStoredCall(reader, record) };
 }
 
 /** The bytes that a pointer stands for or, for the id on a line of a log, that call with its result as text. */

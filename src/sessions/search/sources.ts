@@ -13,7 +13,7 @@ import {
   isObserved,
   isPlainFile,
   listBilledFiles,
-  roleOf,
+  fileRole,
   sessionId,
   stateOf,
   withoutLeftovers,
@@ -80,7 +80,7 @@ export const NO_PASSAGES: PassageRequest = { wants: () => false, visit: () => un
 /** When each prompt was given, in the files that a session left behind by going back. Some of them it has kept. */
 export const promptTimesLeftBehind = (file: string): number[] =>
   (clientOf(file).files.relatedPaths?.(file) ?? [])
-    .filter((each) => roleOf(each) === "session" && sessionId(each) === sessionId(file))
+    .filter((each) => fileRole(each) === "session" && sessionId(each) === sessionId(file))
     .flatMap((each) => passagesOf(each, NO_PASSAGES).prompts.map(({ at }) => at));
 
 /** A title that the client keeps elsewhere is not in the file's bytes. */
@@ -120,7 +120,7 @@ export function fileSources(
   const sources = wanted.flatMap((file): Source[] => [
     {
       get where() {
-        return roleOf(file) === "agent" ? "subagent" : "session";
+        return fileRole(file) === "agent" ? "subagent" : "session";
       },
       name: file,
       get changedAt() {

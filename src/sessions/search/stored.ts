@@ -11,17 +11,22 @@ import { readRecords } from "../../store/billing/call-records.ts";
 import { heldBy, readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
 import { idOfDigest } from "../../store/content/pack-index.ts";
 import { listPieces, PackReader } from "../../store/content/packs.ts";
-import { bytesOf, listSnapshots, type Snapshot, type StoredFile } from "../../store/content/snapshots.ts";
+import {
+  readStoredFile,
+  listSnapshots,
+  type Snapshot,
+  type StoredFile,
+} from "../../store/content/snapshots.ts";
 import { OVERLAP_BYTES } from "../../system/sieve.ts";
 import { isThere } from "../find.ts";
 import { fileOfCut } from "../open.ts";
 import { findStored } from "../recall/call-text.ts";
-import { idToShow, labelled, type Piece } from "../recall/pieces.ts";
+import { idToShow, labelPieces, type LabelledPiece } from "../recall/pieces.ts";
 import { holdsAll, nameStoredFile, NO_PASSAGES, passagesOf, type Source } from "./sources.ts";
 
 function fileHolds(file: StoredFile, packs: PackReader, { pattern }: Sieve): boolean {
   let tail = "";
-  for (const chunk of bytesOf(file, packs)) {
+  for (const chunk of readStoredFile(file, packs)) {
     const text = tail + chunk.toString("latin1");
     if (pattern.test(text)) return true;
     tail = text.slice(-OVERLAP_BYTES);
@@ -38,7 +43,7 @@ function snapshotSources(snapshot: Snapshot, packs: PackReader): Source[] {
       name,
       mayHold: (sieves) => sieves.every((sieve) => fileHolds(file, packs, sieve)),
       read(request) {
-        const bytes = Buffer.concat([...bytesOf(file, packs)]);
+        const bytes = Buffer.concat([...readStoredFile(file, packs)]);
         if (/\.txt$/i.test(file.path))
           request.visit({ kind: "result", text: bytes.toString(), at: 0, prompt: 0 });
         else passagesOf(nameStoredFile(file, id, bytes), { ...request, bytes });
@@ -67,7 +72,7 @@ export function sessionsOfCuts(home: string): (entry: LedgerEntry) => PassagesRe
   };
 }
 
-function passageOf({ role, bytes, call, what }: Piece): Pick<Passage, "kind" | "text" | "call"> {
+function toPassage({ role, bytes, call, what }: LabelledPiece): Pick<Passage, "kind" | "text" | "call"> {
   const text = bytes.toString();
   if (role === "log") return { kind: "reply", text: saidIn(text).join("\n").trim() };
   const input = role === "input" ? parseJson(text) : undefined;
@@ -95,11 +100,11 @@ function cutSources(home: string, packs: PackReader, faults: string[]): Source[]
       name: sessionIdOf(entry),
       mayHold: (sieves) => ids.some((id) => holds(packOf.get(id)!, sieves)),
       read({ wants, visit }) {
-        for (const piece of labelled(packs, findStored(packs, ids))) {
+        for (const piece of labelPieces(packs, findStored(packs, ids))) {
           if (piece.kind !== "text" || !wants(piece.bytes.toString("latin1"))) continue;
           // While the session's file is there, it has all that a log quotes the model as saying.
           if (piece.role === "log" && isThere(fileOfCut(home, entry))) continue;
-          visit({ ...passageOf(piece), at: 0, prompt: 0, cutId: idToShow(piece) });
+          visit({ ...toPassage(piece), at: 0, prompt: 0, cutId: idToShow(piece) });
         }
         // A fork's content was its source's work.
         const about = describe(entry);

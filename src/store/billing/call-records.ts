@@ -22,7 +22,7 @@ import { defineFormat } from "../formats/format.ts";
 import { pack, readPacked } from "../formats/packed.ts";
 import { sealedHeader } from "../formats/sealed.ts";
 import { callsFolder } from "../home.ts";
-import { chargeAt, ROW_WORDS, rowCount, tabulate, type ChargeTable } from "./charge-table.ts";
+import { readCharge, ROW_WORDS, rowCount, tabulate, type ChargeTable } from "./charge-table.ts";
 
 /** Version 2 added a last word to each row: the cost that the client recorded. */
 function addRecordedCost(body: Buffer): Buffer {
@@ -68,7 +68,7 @@ export interface Batch {
   readonly table: ChargeTable;
 }
 
-export interface Records {
+export interface CallRecords {
   /** In the order in which they were read from the transcripts. */
   readonly batches: readonly Batch[];
   /** The files that those came from, and the ones that failed their checksum. */
@@ -110,7 +110,7 @@ const byScanOrder = ({ origin: a }: Batch, { origin: b }: Batch): number =>
   a.generation - b.generation || a.readTo - b.readTo;
 
 /** A segment that cannot be read does not hide the others. One from a newer lagan is thrown. */
-export function readRecords(home: string, tries = 5): Records {
+export function readRecords(home: string, tries = 5): CallRecords {
   const faults: LaganError[] = [];
   const noteFault = (error: LaganError): [] => {
     // Only a failure of the file system has a cause.
@@ -151,7 +151,7 @@ function joinBatches(scans: readonly Batch[]): Batch {
     const { generation } = origin;
     for (const key of origin.replaces ?? []) kept.delete(key);
     for (let row = 0; row < rowCount(table); row++) {
-      const charge = chargeAt(table, row);
+      const charge = readCharge(table, row);
       const earlier = kept.get(charge.key);
       const continues = earlier?.generation === generation;
       kept.set(charge.key, {
@@ -174,7 +174,11 @@ export function joinByTranscript(batches: readonly Batch[]): Batch[] {
 }
 
 /** Replaces the segments that were read by one that holds all of `batches`. It is written before they go. */
-export function mergeSegments(home: string, { segments, damaged }: Records, batches: readonly Batch[]): void {
+export function mergeSegments(
+  home: string,
+  { segments, damaged }: CallRecords,
+  batches: readonly Batch[],
+): void {
   const merged = writeSegment(home, batches);
   attempt(`tidy ${callsFolder(home)}`, () => {
     for (const file of segments) if (file !== merged) fs.rmSync(file, { force: true });

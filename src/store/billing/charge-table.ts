@@ -7,7 +7,7 @@
 // such as a model's id, is stored once in `texts`, and rows hold its position there. A number that needs more than 32
 // bits takes two words, the high one first. Any other is rounded down, and capped at what a word holds.
 //
-// Reports visit a million rows, so most functions here read a few words in place. Only `chargeAt` builds an object.
+// Reports visit a million rows, so most functions here read a few words in place. Only `readCharge` builds an object.
 import type { Charge } from "../../core/billing/charge.ts";
 import { MISS_CAUSES, type MissCause } from "../../core/billing/misses.ts";
 import type { Terms } from "../../core/billing/usage.ts";
@@ -111,15 +111,15 @@ const hasFlag = (table: ChargeTable, row: number, flag: number): boolean =>
   (readWord(table, row, FLAGS) & flag) !== 0;
 
 export const rowCount = ({ words }: ChargeTable): number => words.length / ROW_WORDS;
-export const keyAt: RowFigure = (table, row) =>
+export const rowKey: RowFigure = (table, row) =>
   readWord(table, row, KEY) * WORD + readWord(table, row, KEY + 1);
 /** The key's lowest 30 bits, which V8 handles as a small integer and not as a float. */
-export const hashAt: RowFigure = (table, row) => readWord(table, row, KEY + 1) & 0x3fffffff;
-export const timeAt: RowFigure = (table, row) =>
+export const rowHash: RowFigure = (table, row) => readWord(table, row, KEY + 1) & 0x3fffffff;
+export const rowTime: RowFigure = (table, row) =>
   readWord(table, row, TIME) * WORD + readWord(table, row, TIME + 1);
-export const outputAt: RowFigure = (table, row) => readWord(table, row, OUTPUT);
+export const rowOutputTokens: RowFigure = (table, row) => readWord(table, row, OUTPUT);
 /** The size of the prompt: all its tokens, cached or not. */
-export const promptAt: RowFigure = ({ words }, row) => {
+export const rowPromptTokens: RowFigure = ({ words }, row) => {
   const at = row * ROW_WORDS;
   return words[at + INPUT]! + words[at + WRITE_5M]! + words[at + WRITE_1H]! + words[at + READ]!;
 };
@@ -140,15 +140,15 @@ function readMiss(table: ChargeTable, row: number): Charge["miss"] {
   };
 }
 
-export function chargeAt(table: ChargeTable, row: number): Charge {
+export function readCharge(table: ChargeTable, row: number): Charge {
   const { texts, words } = table;
   const at = row * ROW_WORDS;
   const flags = words[at + FLAGS]!;
   const effort = (flags >> EFFORT_SHIFT) & THREE_BITS;
   const terms = TERMS[flags & THREE_BITS]!;
   return {
-    key: keyAt(table, row),
-    at: timeAt(table, row),
+    key: rowKey(table, row),
+    at: rowTime(table, row),
     model: texts[words[at + MODEL]!] ?? "",
     agent: texts[words[at + AGENT]!] ?? "",
     usage: {
@@ -175,8 +175,8 @@ export function chargeAt(table: ChargeTable, row: number): Charge {
  * two finished replies to prompts of different sizes are two calls.
  */
 export function isSameCall(a: ChargeTable, row: number, b: ChargeTable, other: number): boolean {
-  if (keyAt(a, row) !== keyAt(b, other)) return false;
-  if (promptAt(a, row) === promptAt(b, other)) return true;
+  if (rowKey(a, row) !== rowKey(b, other)) return false;
+  if (rowPromptTokens(a, row) === rowPromptTokens(b, other)) return true;
   return hasFlag(a, row, FLAG.partialOutput) || hasFlag(b, other, FLAG.partialOutput);
 }
 
@@ -185,7 +185,7 @@ export function isSameCall(a: ChargeTable, row: number, b: ChargeTable, other: n
  * a transcript's own beats one seen second-hand, and the main conversation's beats a side question's copy of it.
  */
 export function outranks(a: ChargeTable, row: number, b: ChargeTable, other: number): boolean {
-  const lead = outputAt(a, row) - outputAt(b, other);
+  const lead = rowOutputTokens(a, row) - rowOutputTokens(b, other);
   if (lead !== 0 || hasFlag(a, row, FLAG.secondHand)) return lead > 0;
   if (hasFlag(b, other, FLAG.secondHand)) return true;
   return readText(a, row, AGENT) === "main" && readText(b, other, AGENT) !== "main";
@@ -215,22 +215,22 @@ export function eachRun(
 ): void {
   const { words } = table;
   for (let row = counted.indexOf(1); row >= 0 && row < counted.length;) {
-    const first = chargeAt(table, row);
+    const first = readCharge(table, row);
     const { since, until, tierTokens } = findLimits(first);
     const from = row * ROW_WORDS;
-    const isLong = promptAt(table, row) > tierTokens;
+    const isLong = rowPromptTokens(table, row) > tierTokens;
     const usage = { input: 0, output: 0, write5m: 0, write1h: 0, read: 0 };
     let webSearches = 0;
     let recorded = 0;
     let count = 0;
     for (let at = from; row < counted.length; row++, at += ROW_WORDS) {
       if (counted[row] === 0) continue;
-      const time = timeAt(table, row);
+      const time = rowTime(table, row);
       const isAlike =
         words[at + MODEL] === words[from + MODEL] &&
         words[at + AGENT] === words[from + AGENT] &&
         words[at + FLAGS] === words[from + FLAGS];
-      const isWithin = time >= since && time < until && promptAt(table, row) > tierTokens === isLong;
+      const isWithin = time >= since && time < until && rowPromptTokens(table, row) > tierTokens === isLong;
       if (count > 0 && !(isAlike && isWithin)) break;
       usage.input += words[at + INPUT]!;
       usage.output += words[at + OUTPUT]!;

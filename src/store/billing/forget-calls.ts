@@ -3,23 +3,25 @@
 import { replaceFile } from "../../system/drafts.ts";
 import { readWhole } from "../../system/files.ts";
 import { joinByTranscript, mergeSegments, readRecords, type Batch } from "./call-records.ts";
-import { keyAt, listColumn } from "./charge-table.ts";
+import { rowKey, listColumn } from "./charge-table.ts";
 
 /**
  * The other sessions that may have taken their title from `sessions`: their known `forks`, and any session that has
  * the same title and repeats one of their calls, as a fork that the client made does.
  */
-export function titledAfter(
+export function findTitleHeirs(
   batches: readonly Batch[],
   sessions: ReadonlySet<string>,
   forks: ReadonlySet<string>,
 ): string[] {
   const own = batches.filter(({ origin }) => sessions.has(origin.session));
   const titles = new Set(own.map(({ origin }) => origin.title));
-  const keys = new Set(own.flatMap(({ table }) => listColumn(table, keyAt)));
+  const keys = new Set(own.flatMap(({ table }) => listColumn(table, rowKey)));
   const heirs = batches.filter(({ origin: { session, title }, table }) => {
     if (title === "" || sessions.has(session)) return false;
-    return forks.has(session) || (titles.has(title) && listColumn(table, keyAt).some((key) => keys.has(key)));
+    return (
+      forks.has(session) || (titles.has(title) && listColumn(table, rowKey).some((key) => keys.has(key)))
+    );
   });
   return [...new Set(heirs.map(({ origin }) => origin.session))];
 }

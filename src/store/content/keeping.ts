@@ -54,7 +54,7 @@ export class Keeper {
   }
 }
 
-export interface Kept extends WrittenCut {
+export interface KeptCut extends WrittenCut {
   /** The ids of all that the cut stored. The other fields are as in `Keeper`. */
   readonly own: readonly string[];
   readonly held: string[];
@@ -69,7 +69,7 @@ export function keepCut(
     readonly contentOf: (block: Block) => Content;
   },
   put: Put,
-): Kept {
+): KeptCut {
   // A block is read to be stored, and then again for its line in a log, so the current step's are remembered.
   const ofStep = new Map<Block, Content>();
   let step = NaN;
@@ -116,10 +116,10 @@ export function withNested(
     stored.add(each.id);
     want(namedBy(each, read));
     if (known.size > 0 && content.kind === "text")
-      want(amongKnown(pointerIdsIn(content.bytes.toString("latin1")), known));
+      want(pickKnown(pointerIdsIn(content.bytes.toString("latin1")), known));
   }
   return stored;
 }
 
-export const amongKnown = (ids: Iterable<string>, known: ReadonlySet<string>): Placed[] =>
+export const pickKnown = (ids: Iterable<string>, known: ReadonlySet<string>): Placed[] =>
   [...ids].flatMap((id) => (known.has(id) ? { id, as: "content" as const } : []));

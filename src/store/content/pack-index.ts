@@ -31,7 +31,7 @@ const MAX_SEARCHED_BYTES = 32 << 20;
 const MAX_GUESSES = 16;
 
 /** Where one copy of some content lies. */
-export interface Piece {
+export interface PackedPiece {
   readonly digest: string;
   readonly pack: string;
   readonly offset: number;
@@ -42,21 +42,21 @@ export interface Piece {
 /** The id by which pointers and the ledger name a piece. */
 export const idOfDigest = (digest: string): string => digest.slice(0, ID_CHARS);
 
-export function writeEntry(index: Buffer, at: number, piece: Omit<Piece, "pack">): void {
+export function writeEntry(index: Buffer, at: number, piece: Omit<PackedPiece, "pack">): void {
   index.write(piece.digest, at, "hex");
   index.writeUIntBE(piece.offset, at + OFFSET_AT, OFFSET_BYTES);
   index.writeUInt32BE(piece.sizeBytes, at + LENGTH_AT);
   index[at + KIND_AT] = KINDS.indexOf(piece.kind);
 }
 
-export function trailerOf(index: Buffer): Buffer {
+export function makeTrailer(index: Buffer): Buffer {
   const trailer = Buffer.alloc(TRAILER_BYTES);
   trailer.writeUInt32BE(index.length / ENTRY_BYTES);
   trailer.write(digestOf(index), 4, "hex");
   return trailer;
 }
 
-function entriesIn(pack: string, index: Buffer): Piece[] {
+function parseIndex(pack: string, index: Buffer): PackedPiece[] {
   return Array.from({ length: Math.floor(index.length / ENTRY_BYTES) }, (_, i) => {
     const at = i * ENTRY_BYTES;
     return {
@@ -70,7 +70,7 @@ function entriesIn(pack: string, index: Buffer): Piece[] {
 }
 
 /** Undefined if the index is missing, or does not match its digest. */
-export function readIndex(pack: string): Piece[] | undefined {
+export function readIndex(pack: string): PackedPiece[] | undefined {
   return withFile(pack, (fd, size) => {
     // A header that is merely damaged does not hide the content, since each piece is checked against its digest.
     refuseNewer(PACK, /^lagan-pack (\d+)\n/.exec(readAt(fd, 0, 24).toString("latin1"))?.[1], pack);
@@ -78,14 +78,14 @@ export function readIndex(pack: string): Piece[] | undefined {
     const length = trailer.length === TRAILER_BYTES ? trailer.readUInt32BE(0) * ENTRY_BYTES : Infinity;
     if (length > size - TRAILER_BYTES) return undefined;
     const index = readAt(fd, size - TRAILER_BYTES - length, length);
-    return digestOf(index) === trailer.toString("hex", 4) ? entriesIn(pack, index) : undefined;
+    return digestOf(index) === trailer.toString("hex", 4) ? parseIndex(pack, index) : undefined;
   });
 }
 
 /** The pieces that the remains of an index lead to, each under the digest that its bytes really have. */
-function followIndex(pack: string, bytes: Buffer, start: number): Piece[] {
-  const entries = entriesIn(pack, bytes.subarray(start));
-  const found: Piece[] = [];
+function followIndex(pack: string, bytes: Buffer, start: number): PackedPiece[] {
+  const entries = parseIndex(pack, bytes.subarray(start));
+  const found: PackedPiece[] = [];
   let offset = HEADER.length;
   for (const [i, entry] of entries.entries()) {
     // Pieces lie end to end, so the next entry gives a second opinion on this one's size.
@@ -107,7 +107,7 @@ function followIndex(pack: string, bytes: Buffer, start: number): Piece[] {
 }
 
 /** The pieces of a pack whose index is damaged, as far as the rest of that index shows them. */
-export function salvagePieces(pack: string, bytes = readWhole(pack)): Piece[] {
+export function salvagePieces(pack: string, bytes = readWhole(pack)): PackedPiece[] {
   // The index starts where the trailer's count says, or else just before the first piece's offset.
   const count = bytes.length < TRAILER_BYTES ? 0 : bytes.readUInt32BE(bytes.length - TRAILER_BYTES);
   const firstOffset = Buffer.from([0, 0, 0, 0, 0, HEADER.length]);
@@ -121,7 +121,7 @@ export function salvagePieces(pack: string, bytes = readWhole(pack)): Piece[] {
 }
 
 /** The same, and then the pieces after those whose digests are `wanted`, which needs no index but is slow. */
-export function searchPieces(pack: string, wanted: (digest: string) => boolean): Piece[] {
+export function searchPieces(pack: string, wanted: (digest: string) => boolean): PackedPiece[] {
   const bytes = readWhole(pack);
   const found = salvagePieces(pack, bytes);
   let offset = HEADER.length + sumBy(found, ({ sizeBytes }) => sizeBytes);

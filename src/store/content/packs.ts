@@ -30,15 +30,15 @@ import {
   idOfDigest,
   readIndex,
   salvagePieces,
-  trailerOf,
+  makeTrailer,
   writeEntry,
-  type Piece,
+  type PackedPiece,
 } from "./pack-index.ts";
 import { writePending } from "./pending.ts";
 
 export interface Pieces {
   /** If the same bytes were stored both as an image or a document and as text, the former comes first. */
-  readonly pieces: readonly Piece[];
+  readonly pieces: readonly PackedPiece[];
   /** The packs whose index is damaged. They may hold more than `pieces` lists, so nothing removes them. */
   readonly damaged: ReadonlySet<string>;
   readonly faults: readonly string[];
@@ -48,7 +48,7 @@ export interface Pieces {
 export function listPieces(home: string, packs = listFiles(packsFolder(home), ".pack")): Pieces {
   const faults: string[] = [];
   const damaged = new Set<string>();
-  const listPack = (pack: string): Piece[] => {
+  const listPack = (pack: string): PackedPiece[] => {
     const indexed = readIndex(pack);
     if (indexed) return indexed;
     damaged.add(pack);
@@ -67,7 +67,7 @@ const isMediaFile = (bytes: Buffer): boolean =>
   !isUtf8(bytes) && (imageType(bytes) !== undefined || bytes.toString("latin1", 0, 5) === "%PDF-");
 
 /** Undefined unless the bytes are still on the disk, and hash to their address. */
-export function readPiece({ pack, offset, sizeBytes, digest, kind }: Piece): Content | undefined {
+export function readPiece({ pack, offset, sizeBytes, digest, kind }: PackedPiece): Content | undefined {
   try {
     const bytes = withFile(pack, (fd, size) => readAt(fd, offset, Math.min(size, sizeBytes)));
     return digestOf(bytes) === digest ? { kind: isMediaFile(bytes) ? "binary" : kind, bytes } : undefined;
@@ -91,7 +91,7 @@ const MOST_LOCATED = 32;
  */
 export class PackReader {
   readonly #home: string;
-  #piecesByPrefix = new Map<string, Piece[]>();
+  #piecesByPrefix = new Map<string, PackedPiece[]>();
   /** The folder's listing when the indexes were loaded. Undefined until then. */
   #names: string | undefined;
   #faults: readonly string[] = [];
@@ -115,7 +115,7 @@ export class PackReader {
     return true;
   }
 
-  #listCopies(id: string): Piece[] {
+  #listCopies(id: string): PackedPiece[] {
     const usesLocator = this.#names === undefined && this.#located++ < MOST_LOCATED;
     if (usesLocator) this.#locator ??= new Locator(this.#home);
     const near = usesLocator
@@ -174,7 +174,7 @@ export function verifyPacks(home: string): Pieces {
 export class PackWriter {
   readonly #folder: string;
   /** What earlier packs hold, by digest. */
-  readonly #stored = new Map<string, Piece>();
+  readonly #stored = new Map<string, PackedPiece>();
   /** The digests that `put` has seen, and the ids of those that it had to write. */
   readonly #added = new Set<string>();
   readonly #ids: string[] = [];
@@ -225,7 +225,7 @@ export class PackWriter {
     if (!this.#draft) return undefined;
     const entries = this.#entries.subarray(0, this.#ids.length * ENTRY_BYTES);
     this.#draft.write(entries);
-    this.#draft.write(trailerOf(entries));
+    this.#draft.write(makeTrailer(entries));
     if (session !== undefined) {
       this.#draft.finish();
       this.#pendingFile = writePending(this.#folder, session, this.#ids);
@@ -248,7 +248,7 @@ export class PackWriter {
 }
 
 /** Copies intact pieces into a new pack, and returns its path if there were any. */
-export function copyToNewPack(home: string, pieces: readonly Piece[]): string | undefined {
+export function copyToNewPack(home: string, pieces: readonly PackedPiece[]): string | undefined {
   const writer = new PackWriter(home, { reuse: false });
   try {
     for (const piece of pieces) writer.put(readPiece(piece)!);

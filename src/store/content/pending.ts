@@ -8,13 +8,13 @@ import { Journal } from "../formats/journal.ts";
 import { packsFolder } from "../home.ts";
 
 const EXTENSION = ".pending";
-export interface Pending {
+export interface PendingNote {
   readonly at: string;
   readonly sessionId: string;
   readonly ids: readonly string[];
 }
 
-const PENDING = new Journal<Pending>({
+const PENDING = new Journal<PendingNote>({
   name: "lagan-pending",
   version: 1,
   isEntry: ({ at, sessionId, ids }) =>
@@ -29,7 +29,7 @@ export function writePending(folder: string, sessionId: string, ids: readonly st
 }
 
 /** By file. A note that was not written whole is undefined, and its pack was never named. */
-export function listPending(home: string): Map<string, Pending | undefined> {
+export function listPending(home: string): Map<string, PendingNote | undefined> {
   return new Map(
     listFiles(packsFolder(home), EXTENSION).map((file) => [file, PENDING.read(file).entries[0]]),
   );

@@ -115,7 +115,7 @@ export function listDeletedSnapshots(home: string): Map<string, Snapshot | undef
   return new Map(files.map((file) => [file, unlessFault(() => readManifest(file))]));
 }
 
-export function* bytesOf(file: StoredFile, packs: PackReader): Generator<Buffer> {
+export function* readStoredFile(file: StoredFile, packs: PackReader): Generator<Buffer> {
   for (const [digest] of file.chunks) {
     const content = packs.find(digest);
     if (!content)

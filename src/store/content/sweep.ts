@@ -15,9 +15,9 @@ import { removeFile, sizeOf } from "../../system/files.ts";
 import { renewLease } from "./leases.ts";
 import { readBothLedgers, removeFromLedger, type BothLedgers, type DamagedLine } from "./ledger-damage.ts";
 import { heldBy, sessionIdOf, startCopy, type LedgerEntry } from "./ledger.ts";
-import { idOfDigest, type Piece } from "./pack-index.ts";
+import { idOfDigest, type PackedPiece } from "./pack-index.ts";
 import { copyToNewPack, listPieces, readPiece } from "./packs.ts";
-import { listPending, type Pending } from "./pending.ts";
+import { listPending, type PendingNote } from "./pending.ts";
 import { listDeletedSnapshots, listSnapshots, type Snapshot } from "./snapshots.ts";
 
 /** The proxy's filter writes a pack for each request. Many small packs slow every reader, so `gc` merges them. */
@@ -28,7 +28,7 @@ const MAX_REPACKED_BYTES = 256 << 20;
 export interface Roots extends BothLedgers {
   readonly snapshots: readonly Snapshot[];
   readonly deleted: ReadonlyMap<string, Snapshot | undefined>;
-  readonly pending: ReadonlyMap<string, Pending | undefined>;
+  readonly pending: ReadonlyMap<string, PendingNote | undefined>;
 }
 
 /** What the user gives up now, besides the snapshots that are deleted already. */
@@ -48,7 +48,7 @@ function releases(release: Release, line: DamagedLine): boolean {
   return line.twin ? release.entry?.(line.twin) === true : line.sessions.some((id) => release.session?.(id));
 }
 
-const releasesNote = (release: Release, note: Pending | undefined): boolean =>
+const releasesNote = (release: Release, note: PendingNote | undefined): boolean =>
   !note || release.unclaimed === true || release.session?.(note.sessionId) === true;
 
 /** Whether a line that stays has lost some of its ids in both ledgers. Its session might then need any piece at all. */
@@ -65,7 +65,7 @@ interface SweepPlan {
   readonly unclaimedBytes: number;
   readonly freedBytes: number;
   /** The packs to replace, each with the pieces to take along. */
-  readonly packs: ReadonlyMap<string, readonly Piece[]>;
+  readonly packs: ReadonlyMap<string, readonly PackedPiece[]>;
   /** Whether some of what was released must stay for now, because a pack or the ledger is damaged. */
   readonly blocked: boolean;
   readonly faults: readonly string[];
@@ -137,8 +137,8 @@ export function planSweep(home: string, roots: Roots, release: Release): SweepPl
   const fates = decideFates(roots, release);
   const { pieces, damaged, faults } = listPieces(home);
   const sums = { cutBytes: 0, snapshotBytes: 0, unclaimedBytes: 0, freedBytes: 0 };
-  const kept = new Map<string, Piece[]>();
-  const firstCopies = new Map<string, Piece>();
+  const kept = new Map<string, PackedPiece[]>();
+  const firstCopies = new Map<string, PackedPiece>();
   /** The packs that have a piece to free. */
   const wasteful = new Set<string>();
   let blocked = false;
@@ -188,7 +188,7 @@ function repack(home: string, { packs }: SweepPlan): string[] {
   const waiting = [...packs].filter(([, pieces]) => pieces.length > 0);
   const written = new Set<string | undefined>();
   while (waiting.length > 0) {
-    const moving = new Map<string, readonly Piece[]>();
+    const moving = new Map<string, readonly PackedPiece[]>();
     for (let sizeBytes = 0; waiting.length > 0 && sizeBytes < MAX_REPACKED_BYTES;) {
       const [pack, pieces] = waiting.shift()!;
       if (pieces.every(readPiece)) {

@@ -4,7 +4,7 @@ import { LaganError, type Fault } from "../../base/errors.ts";
 import { isObject, type JsonObject } from "../../base/json.ts";
 
 /** `Stored` is what the upgrade steps take and return: parsed JSON, unless the format's module says otherwise. */
-export interface Format<Stored = JsonObject> {
+export interface StoredFormat<Stored = JsonObject> {
   readonly name: string;
   /** The version that is written. It starts at 1. */
   readonly version: number;
@@ -13,13 +13,13 @@ export interface Format<Stored = JsonObject> {
 }
 
 /** Throws if a step is missing, so that a version cannot be raised without one. */
-export function defineFormat<Stored = JsonObject>(format: Format<Stored>): Format<Stored> {
+export function defineFormat<Stored = JsonObject>(format: StoredFormat<Stored>): StoredFormat<Stored> {
   for (let from = 1; from < format.version && format.upgrades !== "discard"; from++)
     if (!format.upgrades?.[from]) throw new Error(`${format.name} has no upgrade from version ${from}.`);
   return format;
 }
 
-type Versioned = Pick<Format, "version">;
+type Versioned = Pick<StoredFormat, "version">;
 
 export const isNewer = (format: Versioned, version: unknown): boolean => Number(version) > format.version;
 
@@ -33,7 +33,7 @@ export function refuseNewer(format: Versioned, version: unknown, file: string, f
  * version, or if `version` is not one at all. Throws for a newer version, naming `file`.
  */
 export function upgrade<Stored>(
-  format: Format<Stored>,
+  format: StoredFormat<Stored>,
   version: unknown,
   stored: Stored,
   file: string,
@@ -50,7 +50,7 @@ export function upgrade<Stored>(
  * The same for a JSON object with a `version` field, which counts as 1 if it is left out.
  * Anything that cannot be upgraded is returned as it is, for the caller's schema to refuse.
  */
-export function upgradeDocument(format: Format, value: unknown, file: string): unknown {
+export function upgradeDocument(format: StoredFormat, value: unknown, file: string): unknown {
   if (!isObject(value)) return value;
   const upgraded = upgrade(format, value.version ?? 1, value, file);
   return upgraded && upgraded !== value ? { ...upgraded, version: format.version } : value;

@@ -6,9 +6,9 @@ import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
 import { replaceFile } from "../../system/drafts.ts";
 import { makePrivateFolder, readAt, withFile } from "../../system/files.ts";
 import { appendLines } from "../../system/lines.ts";
-import { defineFormat, isNewer, upgrade, type Format } from "./format.ts";
+import { defineFormat, isNewer, upgrade, type StoredFormat } from "./format.ts";
 
-interface JournalFormat extends Format {
+interface JournalFormat extends StoredFormat {
   /** Whether a line, once upgraded, has the fields that its readers rely on. */
   readonly isEntry?: (line: JsonObject) => boolean;
   /** Skips the lines of a newer lagan. Without this, one such line refuses the whole file. */

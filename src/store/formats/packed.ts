@@ -2,7 +2,7 @@
 // of some JSON (4 bytes, little-endian), that JSON padded with spaces, and then the raw bytes of the columns.
 import { digestOf } from "../../system/content.ts";
 import { writeWhole } from "../../system/drafts.ts";
-import type { Format } from "./format.ts";
+import type { StoredFormat } from "./format.ts";
 import { readSealed, sealedHeader } from "./sealed.ts";
 
 /** The JSON is padded, so that the columns after it are aligned to `alignBytes`. */
@@ -23,13 +23,13 @@ export function unpack(body: Buffer): { readonly json: string; readonly columns:
 }
 
 /** Undefined if the file is damaged. The checksum shows that lagan wrote the JSON, so that needs no schema. */
-export function readPacked<About>(file: string, format: Format<Buffer>): [About, Buffer] | undefined {
+export function readPacked<About>(file: string, format: StoredFormat<Buffer>): [About, Buffer] | undefined {
   const body = readSealed(file, format, (bytes) => bytes);
   if (!body) return undefined;
   const { json, columns } = unpack(body);
   return [JSON.parse(json) as About, columns];
 }
 
-export function writePacked(file: string, format: Format<Buffer>, body: Buffer): void {
+export function writePacked(file: string, format: StoredFormat<Buffer>, body: Buffer): void {
   writeWhole(file, sealedHeader(format, digestOf(body)), body);
 }

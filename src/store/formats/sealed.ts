@@ -4,12 +4,12 @@ import fs from "node:fs";
 import { digestOf } from "../../system/content.ts";
 import { writeWhole } from "../../system/drafts.ts";
 import { readAt, readWhole, withFile } from "../../system/files.ts";
-import { refuseNewer, upgrade, type Format } from "./format.ts";
+import { refuseNewer, upgrade, type StoredFormat } from "./format.ts";
 
 /** The header is padded to this length, so that a body of 32-bit words stays aligned. */
 export const HEADER_BYTES = 96;
 
-export function sealedHeader<Stored>({ name, version }: Format<Stored>, digest: string): string {
+export function sealedHeader<Stored>({ name, version }: StoredFormat<Stored>, digest: string): string {
   return `${`${name} ${version} ${digest}`.padEnd(HEADER_BYTES - 1)}\n`;
 }
 
@@ -24,7 +24,7 @@ export const parseHeader = (bytes: Buffer): string[] =>
 /** The parsed body, upgraded. Undefined if the file is damaged, or of a version that is discarded. */
 export function readSealed<Stored>(
   file: string,
-  format: Format<Stored>,
+  format: StoredFormat<Stored>,
   parse: (body: Buffer) => Stored,
 ): Stored | undefined {
   const bytes = readWhole(file);
@@ -37,16 +37,16 @@ export function readSealed<Stored>(
 }
 
 /** As `readSealed`, for a JSON body. A missing file gives undefined too. */
-export function readSealedJson<Value>(file: string, format: Format<Value>): Value | undefined {
+export function readSealedJson<Value>(file: string, format: StoredFormat<Value>): Value | undefined {
   if (!fs.existsSync(file)) return undefined;
   return readSealed(file, format, (body) => JSON.parse(body.toString()) as Value);
 }
 
-export function sealJson<Value>(format: Format<Value>, value: Value): [header: string, body: Buffer] {
+export function sealJson<Value>(format: StoredFormat<Value>, value: Value): [header: string, body: Buffer] {
   const body = Buffer.from(JSON.stringify(value));
   return [sealedHeader(format, digestOf(body)), body];
 }
 
-export function writeSealedJson<Value>(file: string, format: Format<Value>, value: Value): void {
+export function writeSealedJson<Value>(file: string, format: StoredFormat<Value>, value: Value): void {
   writeWhole(file, ...sealJson(format, value));
 }

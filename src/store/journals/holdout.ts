@@ -23,7 +23,7 @@ const HOLDOUT = new Journal<Member>({
 });
 
 /** Holds out `share` of all sessions. A hash of the id decides, so every process agrees and nobody chooses. */
-export function groupOf(sessionId: string, share: number): Group {
+export function drawGroup(sessionId: string, share: number): Group {
   const draw = createHash("sha256").update(sessionId).digest().readUInt32BE() / 2 ** 32;
   return draw < share ? "held-out" : "cut";
 }
@@ -42,7 +42,7 @@ export function isHeldOut(home: string, session: Omit<Member, "group">, share: n
     (entry) => entry.kind !== "arrival" && entry.ids.length > 0 && !onlyHolds(entry),
   );
   if (cuts.some((entry) => sessionIdOf(entry) === session.sessionId)) return false;
-  const member = { ...session, group: groupOf(session.sessionId, share) };
+  const member = { ...session, group: drawGroup(session.sessionId, share) };
   withLease(home, "write", () => HOLDOUT.append(holdoutFile(home), [member]));
   return member.group === "held-out";
 }

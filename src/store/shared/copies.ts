@@ -5,7 +5,7 @@ import { LaganError, unlessFault } from "../../base/errors.ts";
 import { writeWhole } from "../../system/drafts.ts";
 import { listFolder, readWhole, removeFile } from "../../system/files.ts";
 import { copiesFolder } from "../home.ts";
-import { parseShare, type HeadFile, type Part, type ShareFile } from "./share.ts";
+import { parseShare, type HeadFile, type SharePart, type ShareFile } from "./share.ts";
 
 const machineFolder = (home: string, id: string): string => path.join(copiesFolder(home), id);
 const headFile = (home: string, id: string): string => path.join(machineFolder(home, id), "head");
@@ -18,7 +18,7 @@ export const copiedMachines = (home: string): string[] =>
 /** Whether a whole share of that machine was ever kept. */
 export const hasHead = (home: string, id: string): boolean => fs.existsSync(headFile(home, id));
 
-export const hasPart = (home: string, id: string, part: Part): boolean =>
+export const hasPart = (home: string, id: string, part: SharePart): boolean =>
   fs.statSync(partFile(home, id, part.digest), { throwIfNoEntry: false })?.size === part.sizeBytes;
 
 /** Undefined unless the copy is whole. */
@@ -30,7 +30,7 @@ export function readHead(home: string, id: string): HeadFile | undefined {
 }
 
 /** A damaged copy is removed, so that the next run makes it again. */
-export function readPart(home: string, id: string, part: Part): ShareFile {
+export function readPart(home: string, id: string, part: SharePart): ShareFile {
   const file = partFile(home, id, part.digest);
   const share = unlessFault(() => parseShare(readWhole(file), file));
   if (share) return share;
@@ -48,7 +48,7 @@ export function keepHead(home: string, { head, bytes }: HeadFile): void {
   dropOtherParts(home, head.id, head.parts);
 }
 
-export function dropOtherParts(home: string, id: string, parts: readonly Part[]): void {
+export function dropOtherParts(home: string, id: string, parts: readonly SharePart[]): void {
   for (const { name } of listFolder(machineFolder(home, id)))
     if (/^[0-9a-f]{64}$/.test(name) && !parts.some(({ digest }) => digest === name))
       removeFile(partFile(home, id, name));

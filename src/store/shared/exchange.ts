@@ -64,7 +64,7 @@ interface Sent {
   readonly files: Record<string, string>;
 }
 
-const fileNameOf = (id: string, part: string): string => `${id}-${part}.lagan`;
+const sharedFileName = (id: string, part: string): string => `${id}-${part}.lagan`;
 
 /** One of lagan's files in the folder: the machine that it is of, and "head" or the name of a part. */
 interface SharedFile {
@@ -139,7 +139,7 @@ function fetchShare(errand: Errand, id: string, files: SharedFile[], warnings: s
   const { home, folder } = errand;
   const faults: string[] = [];
   const explain = (part: string, cause?: string): string =>
-    faults[0] ?? cause ?? `${path.join(folder, fileNameOf(id, part))} has not been synced yet.`;
+    faults[0] ?? cause ?? `${path.join(folder, sharedFileName(id, part))} has not been synced yet.`;
   const [newest] = readHeads(errand, files, faults, warnings);
   if (!newest) return explain("head");
   const kept = readHead(home, id);
@@ -190,8 +190,8 @@ function sendShare(
     sent[name] = stamp();
   };
   for (const part of own.head.parts)
-    put(fileNameOf(id, part.name), part.digest, () => readPart(home, id, part).bytes);
-  put(fileNameOf(id, "head"), own.digest, () => own.bytes);
+    put(sharedFileName(id, part.name), part.digest, () => readPart(home, id, part).bytes);
+  put(sharedFileName(id, "head"), own.digest, () => own.bytes);
   if (JSON.stringify(sent) !== JSON.stringify(before?.files))
     writeSealedJson(sentFile(home), SENT, { folder, files: sent });
 

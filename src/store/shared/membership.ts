@@ -34,7 +34,7 @@ export const withheldKey = (session: string): string => digestOf(Buffer.from(ses
 const readStored = (home: string): Membership | undefined => readSealedJson(membershipFile(home), MEMBERSHIP);
 
 /** The same machine under a new id. */
-export const rejoined = (known: Membership, now: number): Membership => ({
+export const withNewId = (known: Membership, now: number): Membership => ({
   ...known,
   id: randomBytes(8).toString("hex"),
   joinedAt: now,
@@ -51,7 +51,7 @@ export function readMembership(home: string, label: string, now: number): Member
   const known = readStored(home);
   if (known && (known.host === here.host || known.inode === here.inode)) return { ...known, ...here };
   const blank = { id: "", joinedAt: 0, sequence: 0, stamp: "", roots: [], accounts: [], withheld: {} };
-  return rejoined({ ...blank, ...known, ...here }, now);
+  return withNewId({ ...blank, ...known, ...here }, now);
 }
 
 export function writeMembership(home: string, membership: Membership): void {

@@ -3,7 +3,7 @@
 // change one small file. A share counts only once the head and all of its parts are there.
 //
 // The parts are `figures` (readings and savings from before today), one for the calls of each of the last 13 months,
-// and `older` for the rest. Each file is sealed and packed as a segment of call-records.ts is: the JSON is a `Share`
+// and `older` for the rest. Each file is sealed and packed as a segment of call-records.ts is: the JSON is a `MachineShare`
 // whose calls have `texts` and `rows` in place of their tables, and the rows follow.
 //
 // Anyone who can write in the folder can make such a file, checksum included, so `parseShare` trusts nothing.
@@ -13,7 +13,7 @@ import { sumBy } from "../../base/lists.ts";
 import { headline } from "../../base/text.ts";
 import { isTime } from "../../base/time.ts";
 import { digestOf } from "../../system/content.ts";
-import { ROW_WORDS, rowCount, timeAt, type ChargeTable } from "../billing/charge-table.ts";
+import { ROW_WORDS, rowCount, rowTime, type ChargeTable } from "../billing/charge-table.ts";
 import { defineFormat, refuseNewer, upgrade } from "../formats/format.ts";
 import { pack, unpack } from "../formats/packed.ts";
 import { HEADER_BYTES, parseHeader, sealedHeader } from "../formats/sealed.ts";
@@ -32,13 +32,13 @@ export interface Owner {
   readonly login?: string | undefined;
 }
 
-export interface Part {
+export interface SharePart {
   readonly name: string;
   readonly digest: string;
   readonly sizeBytes: number;
 }
 
-export interface Head {
+export interface ShareHead {
   readonly id: string;
   readonly label: string;
   readonly owner: Owner;
@@ -49,7 +49,7 @@ export interface Head {
   readonly writtenAt: number;
   /** Rises with each update, whatever the clock does. */
   readonly sequence: number;
-  readonly parts: readonly Part[];
+  readonly parts: readonly SharePart[];
 }
 
 export interface SharedCalls {
@@ -61,24 +61,24 @@ export interface SharedCalls {
 }
 
 /** What one file holds. Readings and savings are checked by those who use them. */
-export interface Share {
-  readonly head?: Head | undefined;
+export interface MachineShare {
+  readonly head?: ShareHead | undefined;
   readonly calls: readonly SharedCalls[];
   readonly readings: readonly unknown[];
   readonly savings: readonly unknown[];
 }
 
-export interface ShareFile extends Share {
+export interface ShareFile extends MachineShare {
   readonly digest: string;
   readonly bytes: Buffer;
 }
 
-export type HeadFile = ShareFile & { readonly head: Head };
+export type HeadFile = ShareFile & { readonly head: ShareHead };
 
 /** The part with the readings and savings from before today. The others hold calls. */
 export const FIGURES_PART = "figures";
 
-export function sealShare(share: Share): ShareFile {
+export function sealShare(share: MachineShare): ShareFile {
   const calls = share.calls.map(({ table, ...about }) => ({
     ...about,
     texts: table.texts,
@@ -98,13 +98,13 @@ const matches = (pattern: RegExp, value: unknown): value is string =>
 export const foreignText = (value: unknown): string =>
   typeof value === "string" ? headline(value, MAX_TEXT_CHARS) : "";
 
-function parsePart(value: unknown): Part[] {
+function parsePart(value: unknown): SharePart[] {
   const { name, digest, sizeBytes } = asObject(value) ?? {};
   const isNamed = matches(/^(?:figures|older|\d{4}-\d\d)$/, name) && matches(/^[0-9a-f]{64}$/, digest);
   return isNamed && isCount(sizeBytes) ? [{ name, digest, sizeBytes }] : [];
 }
 
-function parseHead(value: unknown): Head | undefined {
+function parseHead(value: unknown): ShareHead | undefined {
   const { id, label, owner, subscribed, joinedAt, writtenAt, sequence, parts } = asObject(value) ?? {};
   const listed = asArray(parts).flatMap(parsePart);
   if (!matches(/^[0-9a-f]{16}$/, id) || !isTime(joinedAt) || !isTime(writtenAt) || !isCount(sequence))
@@ -139,7 +139,7 @@ function parseCalls(listed: readonly unknown[], columns: Buffer): SharedCalls[] 
     if (!isCount(rows) || at + rows * ROW_WORDS * 4 > bytes.length) return undefined;
     const words = new Uint32Array(bytes.buffer, bytes.byteOffset + at, rows * ROW_WORDS);
     const table = { texts: asArray(texts).map(foreignText), words };
-    for (let row = 0; row < rows; row++) if (!isTime(timeAt(table, row))) return undefined;
+    for (let row = 0; row < rows; row++) if (!isTime(rowTime(table, row))) return undefined;
     at += words.byteLength;
     calls.push({
       session: foreignText(session),

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { modelTable } from "../../../src/core/billing/models.ts";
 import { summariserOf, summarisesIdle } from "../../../src/core/cut/summary.ts";
 import { holdoutReport } from "../../../src/reports/cuts/holdout.ts";
-import { groupOf } from "../../../src/store/journals/holdout.ts";
+import { drawGroup } from "../../../src/store/journals/holdout.ts";
 
 const opus = modelTable()("claude-opus-5-6");
 
@@ -37,7 +37,7 @@ test("only a large, interactive session on the one-hour cache is summarised when
 });
 
 test("the holdout takes its share of sessions", () => {
-  const held = Array.from({ length: 2000 }, (_, i) => groupOf(`session ${i}`, 0.2)).filter(
+  const held = Array.from({ length: 2000 }, (_, i) => drawGroup(`session ${i}`, 0.2)).filter(
     (group) => group !== "cut",
   );
   expect(held.length / 2000).toBeCloseTo(0.2, 1);

@@ -4,7 +4,7 @@ import { modelTable } from "../../../src/index.ts";
 import { holdoutReport, type HoldoutSession } from "../../../src/reports/cuts/holdout.ts";
 import { billOf } from "../../../src/sessions/billing/session-bill.ts";
 import { openFile } from "../../../src/sessions/open.ts";
-import { groupOf } from "../../../src/store/journals/holdout.ts";
+import { drawGroup } from "../../../src/store/journals/holdout.ts";
 import { asPercent, mainSessions, projects } from "./corpus.ts";
 
 const models = modelTable();
@@ -20,7 +20,7 @@ function reports(share: number, factor: number) {
   return salts.map((salt) =>
     holdoutReport(
       sessions.map((session): HoldoutSession => {
-        const group = groupOf(salt + session.id, share);
+        const group = drawGroup(salt + session.id, share);
         return { ...session, group, usd: session.usd * (group === "cut" ? factor : 1) };
       }),
     ),

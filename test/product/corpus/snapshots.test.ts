@@ -6,7 +6,7 @@ import { importArchive } from "../../../src/actions/archives/import.ts";
 import { takeSnapshot } from "../../../src/actions/snapshots/take.ts";
 import { modelTable } from "../../../src/index.ts";
 import { PackReader } from "../../../src/store/content/packs.ts";
-import { bytesOf } from "../../../src/store/content/snapshots.ts";
+import { readStoredFile } from "../../../src/store/content/snapshots.ts";
 import { filesUnder, scratchHome, type Home } from "../../support/lagan.ts";
 import { mainSessions } from "./corpus.ts";
 
@@ -32,7 +32,7 @@ test("every session comes through a snapshot, an export and an import byte for b
       modelTable(),
     );
     expect(
-      Buffer.concat([...bytesOf(files[0]!, new PackReader(there.store))]).equals(readFileSync(file)),
+      Buffer.concat([...readStoredFile(files[0]!, new PackReader(there.store))]).equals(readFileSync(file)),
       id,
     ).toBe(true);
   }

@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { comparisonReport } from "../../../src/reports/experiments/comparison.ts";
 import { readRecords } from "../../../src/store/billing/call-records.ts";
-import { chargeAt, rowCount } from "../../../src/store/billing/charge-table.ts";
+import { readCharge, rowCount } from "../../../src/store/billing/charge-table.ts";
 import { readComparison } from "../../../src/store/journals/comparisons.ts";
 import { ExportJournal } from "../../../src/store/journals/exported.ts";
 import { readVerdicts } from "../../../src/store/journals/probes.ts";
@@ -26,7 +26,7 @@ test.each(readdirSync(fixtures).filter((name) => name.startsWith("store-")))(
     cpSync(join(fixtures, name, "home"), home.store, { recursive: true });
     chmodSync(home.store, 0o700);
     const charges = readRecords(home.store).batches.flatMap(({ table }) =>
-      Array.from({ length: rowCount(table) }, (_, row) => chargeAt(table, row)),
+      Array.from({ length: rowCount(table) }, (_, row) => readCharge(table, row)),
     );
     expect([charges.length, charges.reduce((sum, { usage }) => sum + usage.output, 0)]).toEqual([
       expected.requests,

@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { scanTranscript } from "../../../src/clients/claude-code/billing/scan.ts";
 import { readLastAnswerTime } from "../../../src/clients/claude-code/last-answer.ts";
-import { chargeAt } from "../../../src/store/billing/charge-table.ts";
+import { readCharge } from "../../../src/store/billing/charge-table.ts";
 import { appendUpkeep } from "../../../src/store/journals/upkeep.ts";
 import { bill, expectSharesToAddUp, prompted, usageOf } from "../../support/billing.ts";
 import { scratchHome } from "../../support/lagan.ts";
@@ -71,7 +71,7 @@ test.each([
   const file = home.save(bill(session, { read, write5m: 111_000 - read }));
   logModelCall(file, { at: startedAt + 9 * MINUTE, usage: usageOf(READ) });
   const { batch } = scanTranscript(file, undefined);
-  expect(chargeAt(batch.table, 1).miss).toMatchObject(miss);
+  expect(readCharge(batch.table, 1).miss).toMatchObject(miss);
 });
 
 test("pi's own refresh is billed as one, and keeps its session warm", async () => {
