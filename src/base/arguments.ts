@@ -1,6 +1,6 @@
 // Finds flags among the command-line arguments that lagan passes on to a client.
 
-export interface Flag {
+interface Flag {
   readonly value: string;
   /** The arguments that it takes up, `end` excluded. */
   readonly start: number;
@@ -19,9 +19,8 @@ export function flagsIn(args: readonly string[], ...names: readonly string[]): F
     const next = options[start + 1];
     if (names.includes(arg)) return next === undefined ? [] : { value: next, start, end: start + 2 };
     const name = names.find((known) => arg.startsWith(known.startsWith("--") ? `${known}=` : known));
-    return name === undefined
-      ? []
-      : { value: arg.slice(name.length).replace(/^=/, ""), start, end: start + 1 };
+    if (name === undefined) return [];
+    return { value: arg.slice(name.length).replace(/^=/, ""), start, end: start + 1 };
   });
 }
 

@@ -1,5 +1,6 @@
 // Days in a time zone, and dates as people type them.
 import { LaganError } from "./errors.ts";
+import { getOrInsert } from "./lists.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "./time.ts";
 
 /** Every zone's offset, and every change of one, falls on a quarter of an hour. */
@@ -15,9 +16,11 @@ export interface Range {
 
 export const ALL_TIME: Range = { since: -Infinity, until: Infinity };
 
+const formatDay = (wall: number): string => new Date(wall).toISOString().slice(0, 10);
+
 export function mondayOf(day: string): string {
   const date = new Date(day);
-  return new Date(date.getTime() - ((date.getUTCDay() + 6) % 7) * DAY_MS).toISOString().slice(0, 10);
+  return formatDay(date.getTime() - ((date.getUTCDay() + 6) % 7) * DAY_MS);
 }
 
 const plain = (typed: string): string => typed.normalize("NFKC").trim().toLowerCase();
@@ -51,10 +54,10 @@ export class Calendar {
 
   /** Asking a named zone is slow, and a report asks for every call. */
   #quarterOffsetMs(at: number): number {
-    const quarter = Math.floor(at / QUARTER_MS);
-    return this.#offsets.get(quarter) ?? this.#offsets.set(quarter, this.#offsetMs(at)).get(quarter)!;
+    return getOrInsert(this.#offsets, Math.floor(at / QUARTER_MS), () => this.#offsetMs(at));
   }
 
+  /** The time at which the clocks of this zone show `wall`. */
   #instant(wall: number): number {
     const guess = wall - this.#offsetMs(wall - this.#offsetMs(wall));
     // A midnight that a clock change skips: the day begins when the clock resumes.
@@ -66,12 +69,10 @@ export class Calendar {
     return new Date(at + this.#offsetMs(at)).toISOString().slice(0, 16).replace("T", " ");
   }
 
+  /** 2026-12-25 */
   day(at: number): string {
     const number = Math.floor((at + this.#quarterOffsetMs(at)) / DAY_MS);
-    let day = this.#days.get(number);
-    if (day === undefined)
-      this.#days.set(number, (day = new Date(number * DAY_MS).toISOString().slice(0, 10)));
-    return day;
+    return getOrInsert(this.#days, number, () => formatDay(number * DAY_MS));
   }
 
   /** The Monday of the week. */
@@ -98,6 +99,8 @@ export class Calendar {
       return { since: this.#instant(start.getTime()), until: this.#instant(end) };
     };
     const instant = (at: number): Range => ({ since: at, until: at + 1 });
+    // A bill is about the past: "Friday" and "Dec 30" mean the latest one.
+    const isTooLate = (wall: number): boolean => !mayBeAhead && wall > Date.parse(this.day(now));
 
     const ago = AGO.exec(text);
     if (ago) return instant(now - Number(ago[1]) * UNIT_MS[ago[2]!]!);
@@ -105,12 +108,10 @@ export class Calendar {
       return { since: whole(Number(text), 1).since, until: whole(Number(text), 12).until };
     const yearFirst =
       /^(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?))?$/.exec(text) ?? /^(\d{4})(\d\d)(\d\d)$/.exec(text);
-    if (yearFirst)
-      return whole(
-        Number(yearFirst[1]),
-        Number(yearFirst[2]),
-        yearFirst[3] === undefined ? undefined : Number(yearFirst[3]),
-      );
+    if (yearFirst) {
+      const [, year, month, day] = yearFirst;
+      return whole(Number(year), Number(month), day === undefined ? undefined : Number(day));
+    }
     const yearLast = /^(\d\d?)([-/.])(\d\d?)(?:\2(\d{4}|\d\d)?)?$/.exec(text);
     if (yearLast) {
       const first = Number(yearLast[1]);
@@ -120,11 +121,8 @@ export class Calendar {
         refuse("Day and month are ambiguous: write it as 2026-12-01.");
       const year = Number(yearLast[4]?.padStart(4, "20") ?? this.day(now).slice(0, 4));
       const [month, day] = dotted || first > 12 ? [second, first] : [first, second];
-      const ahead =
-        !mayBeAhead &&
-        yearLast[4] === undefined &&
-        Date.UTC(year, month - 1, day) > Date.parse(this.day(now));
-      return whole(ahead ? year - 1 : year, month, day);
+      const isLastYear = yearLast[4] === undefined && isTooLate(Date.UTC(year, month - 1, day));
+      return whole(isLastYear ? year - 1 : year, month, day);
     }
 
     const { casual } = await import("chrono-node/en");
@@ -135,15 +133,12 @@ export class Calendar {
       start.get(name) ?? 0;
     if (start.isCertain("hour") && start.isCertain("timezoneOffset")) return instant(start.date().getTime());
     let wall = Date.UTC(part("year"), part("month") - 1, part("day"));
-    let year = part("year");
-    // A bill is about the past: "Friday" and "Dec 30" mean the latest one.
-    if (!mayBeAhead && wall > Date.parse(this.day(now)) && !start.isCertain("year")) {
-      wall = start.isCertain("month") ? Date.UTC(--year, part("month") - 1, part("day")) : wall - 7 * DAY_MS;
-    }
-    if (start.isCertain("hour"))
-      return instant(
-        this.#instant(wall + ((part("hour") * 60 + part("minute")) * 60 + part("second")) * 1000),
-      );
+    if (isTooLate(wall) && !start.isCertain("year"))
+      wall = start.isCertain("month")
+        ? Date.UTC(part("year") - 1, part("month") - 1, part("day"))
+        : wall - 7 * DAY_MS;
+    const timeOfDay = part("hour") * HOUR_MS + part("minute") * MINUTE_MS + part("second") * 1000;
+    if (start.isCertain("hour")) return instant(this.#instant(wall + timeOfDay));
     const date = new Date(wall);
     const monthOnly = start.isCertain("month") && !start.isCertain("day");
     return whole(date.getUTCFullYear(), date.getUTCMonth() + 1, monthOnly ? undefined : date.getUTCDate());

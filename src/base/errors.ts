@@ -26,7 +26,10 @@ export function recovering<T, U>(work: () => T, recover: (error: LaganError) => 
 
 /** Undefined after a LaganError, whose message then joins `faults`. */
 export function unlessFault<T>(work: () => T, faults?: string[]): T | undefined {
-  return recovering(work, ({ message }) => void faults?.push(message));
+  return recovering(work, ({ message }) => {
+    faults?.push(message);
+    return undefined;
+  });
 }
 
 /** The message of anything that was thrown. */

@@ -1,11 +1,19 @@
 // How figures are written for people.
 import { grouped } from "./text.ts";
+import { DAY_MS, HOUR_MS, MINUTE_MS } from "./time.ts";
+
+const UNITS = [
+  [1e3, "k"],
+  [1e6, "M"],
+  [1e9, "B"],
+] as const;
 
 /** 950, 9.5k, 95k, 1.2M. */
 export function shortCount(count: number): string {
   const size = Math.abs(count);
   if (size < 1000) return String(Math.round(count));
-  const [scale, unit] = size < 999_500 ? [1e3, "k"] : size < 999_500_000 ? [1e6, "M"] : [1e9, "B"];
+  // What would round to 1000 of one unit is written in the next.
+  const [scale, unit] = UNITS.findLast(([each]) => size >= each - each / 2000) ?? UNITS[0];
   return `${Number((count / scale).toFixed(size < scale * 9.95 ? 1 : 0))}${unit}`;
 }
 
@@ -24,10 +32,9 @@ export function dollars(usd: number): string {
 
 /** 40s, 12m, 3h, 9d. */
 export function duration(ms: number): string {
-  const seconds = Math.max(0, ms) / 1000;
-  if (seconds < 60) return `${Math.floor(seconds)}s`;
-  if (seconds < 7200) return `${Math.floor(seconds / 60)}m`;
-  return seconds < 172_800 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
+  if (ms < MINUTE_MS) return `${Math.floor(Math.max(0, ms) / 1000)}s`;
+  if (ms < 2 * HOUR_MS) return `${Math.floor(ms / MINUTE_MS)}m`;
+  return ms < 2 * DAY_MS ? `${Math.floor(ms / HOUR_MS)}h` : `${Math.floor(ms / DAY_MS)}d`;
 }
 
 export function shortBytes(bytes: number): string {

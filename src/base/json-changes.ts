@@ -3,15 +3,15 @@
 import { JsonBytes } from "./json-spans.ts";
 import { isObject, valueAt, type JsonPath } from "./json.ts";
 
-const kindOf = (entry: unknown): string =>
+const entryKind = (entry: unknown): string =>
   JSON.stringify([valueAt(entry, ["type"]), valueAt(entry, ["call_id"])]);
 
 /** For each entry of `now`, the index of one like it in `was`, in order. Undefined if the list has gained any. */
-function sourcesOf(was: readonly unknown[], now: readonly unknown[]): number[] | undefined {
+function matchEntries(was: readonly unknown[], now: readonly unknown[]): number[] | undefined {
   if (was.length === now.length) return [...was.keys()];
   let at = 0;
   const sources = now.map((entry) => {
-    while (at < was.length && kindOf(was[at]) !== kindOf(entry)) at++;
+    while (at < was.length && entryKind(was[at]) !== entryKind(entry)) at++;
     return at++;
   });
   return at <= was.length ? sources : undefined;
@@ -20,7 +20,7 @@ function sourcesOf(was: readonly unknown[], now: readonly unknown[]): number[] |
 function writeChanges(json: JsonBytes, path: JsonPath, was: unknown, now: unknown): void {
   if (was === now) return;
   if (Array.isArray(was) && Array.isArray(now)) {
-    const sources = sourcesOf(was, now);
+    const sources = matchEntries(was, now);
     if (!sources) return json.replace(path, JSON.stringify(now));
     const kept = new Set(sources);
     for (const i of was.keys()) if (!kept.has(i)) json.remove([...path, i]);

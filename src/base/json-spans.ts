@@ -1,16 +1,25 @@
-// Finds and replaces values inside JSON bytes. A parse and print would change number spellings,
-// key order and invalid UTF-8, and the cache and thinking signatures notice all three.
+// Finds and replaces values inside the bytes of a JSON text, and leaves every other byte as it is. Parsing and printing
+// would change the spelling of numbers, the order of keys and invalid UTF-8, and the prompt cache and the signatures of
+// thinking notice all three.
 //
-// The bytes are held as a Latin-1 string, one character for each byte: searching and joining strings
-// costs a fraction of what the same calls on a Buffer do.
+//   const json = new JsonBytes('{"a":[1.0,2],"b":1e3}');
+//   json.remove(["a", 1]);
+//   json.replace(["b"], "null");
+//   json.edited(); // {"a":[1.0],"b":null}
+//
+// The bytes are held as a Latin-1 string, called `raw`, with one character for each byte: searching and joining strings
+// costs a fraction of what the same calls on a Buffer do. One pass over it notes where every value lies, in a flat list
+// of numbers called the tape. Paths are looked up there. Edits are only collected, so every path and span refers to
+// the original text until `edited` applies them all.
 import type { JsonPath } from "./json.ts";
 
+/** Positions in the bytes. `end` is the first that is not included. */
 export interface Span {
   readonly start: number;
   readonly end: number;
 }
 
-interface Edit extends Span {
+interface Splice extends Span {
   readonly raw: string;
 }
 
@@ -23,6 +32,7 @@ const CLOSE_OBJECT = 0x7d;
 const OPEN_ARRAY = 0x5b;
 const CLOSE_ARRAY = 0x5d;
 
+/** What `stringEnd` and `containerEnd` return in place of a position. */
 const UNFINISHED = -1;
 export const TOO_DEEP = -2;
 
@@ -31,16 +41,21 @@ export function rawOf(text: string): string {
   return /[^ -~]/.test(text) ? Buffer.from(text).toString("latin1") : text;
 }
 
+/** The position after the string whose opening quote is at `start`, or UNFINISHED. */
 export function stringEnd(raw: string, start: number): number {
   for (let quote = raw.indexOf('"', start + 1); quote >= 0; quote = raw.indexOf('"', quote + 1)) {
     let before = quote - 1;
     while (raw.charCodeAt(before) === BACKSLASH) before--;
+    // A quote after an even number of backslashes is not escaped.
     if ((quote - before) % 2 === 1) return quote + 1;
   }
   return UNFINISHED;
 }
 
-/** Where the object or array at `start` ends. It only balances brackets, so it works on damaged JSON too. */
+/**
+ * The position after the object or array at `start`, or else UNFINISHED or TOO_DEEP. It only balances brackets, so it
+ * works on damaged JSON too.
+ */
 export function containerEnd(raw: string, start: number, maxDepth = Infinity): number {
   let depth = 0;
   for (let at = start; at >= 0 && at < raw.length;) {
@@ -54,16 +69,23 @@ export function containerEnd(raw: string, start: number, maxDepth = Infinity): n
   return UNFINISHED;
 }
 
-/** Each value has four numbers on the tape: where its key starts, its span, and the slot after its children. */
+// Each value has a slot of four numbers on the tape, in the order of the text, and is known by the index of the first.
+// A container's first child has the slot after its own. These are the offsets within a slot:
+/** Where the value's key starts in the text, or the value itself if it has no key. */
 const FROM = 0;
+/** The value's span. */
 const START = 1;
 const END = 2;
+/** The slot after all that the value contains. That is its next sibling's, unless it equals its parent's NEXT. */
 const NEXT = 3;
 const SLOT = 4;
 
+/** Makes the tape for valid JSON. */
 function scan(raw: string): number[] {
   const tape: number[] = [];
+  // The slots of the containers that have not been closed yet.
   const open: number[] = [];
+  // The start of a key whose value comes next, or -1.
   let from = -1;
   let inObject = false;
   for (let at = 0; at >= 0 && at < raw.length;) {
@@ -101,7 +123,7 @@ export class JsonBytes {
   /** The bytes, as Latin-1. */
   readonly raw: string;
   readonly #tape: number[];
-  readonly #edits: Edit[] = [];
+  readonly #edits: Splice[] = [];
   /** The slots to remove, by their container's slot. */
   #removed: Map<number, Set<number>> | undefined;
 
@@ -110,6 +132,7 @@ export class JsonBytes {
     this.#tape = scan(raw);
   }
 
+  /** The slot of a container's value under a key or an index, or -1. */
   #child(parent: number, key: string | number): number {
     const { raw } = this;
     const tape = this.#tape;
@@ -136,6 +159,7 @@ export class JsonBytes {
     let found = -1;
     for (let slot = parent + SLOT; slot < tape[parent + NEXT]!; slot = tape[slot + NEXT]!) {
       const from = tape[slot + FROM]!;
+      // An escaped key is longer than the plain one with its two quotes and its colon.
       if (tape[slot + START]! - from <= key.length + 3) continue;
       const spelled = this.raw.slice(from, stringEnd(this.raw, from));
       if (/[\\\x80-\xff]/.test(spelled) && JSON.parse(Buffer.from(spelled, "latin1").toString()) === key)
@@ -144,6 +168,7 @@ export class JsonBytes {
     return found;
   }
 
+  /** The slot that the first `depth` keys of a path lead to, or -1. */
   #slot(path: JsonPath, depth = path.length): number {
     let slot = 0;
     for (let i = 0; i < depth && slot >= 0; i++) slot = this.#child(slot, path[i]!);
@@ -173,6 +198,7 @@ export class JsonBytes {
     this.#edits.push({ start, end, raw });
   }
 
+  /** Removes the value at `path`, if there is one, with its key and one comma. */
   remove(path: JsonPath): void {
     const slot = this.#slot(path);
     if (slot <= 0) return;
@@ -181,23 +207,21 @@ export class JsonBytes {
     this.#removed.set(parent, (this.#removed.get(parent) ?? new Set<number>()).add(slot));
   }
 
-  #removals(): Edit[] {
+  #removals(): Splice[] {
     const tape = this.#tape;
-    const edits: Edit[] = [];
+    const edits: Splice[] = [];
     for (const [parent, removed] of this.#removed ?? []) {
       const last = tape[parent + NEXT]!;
       let keptOne = false;
-      for (
-        let slot = parent + SLOT, previous = slot;
-        slot < last;
-        previous = slot, slot = tape[slot + NEXT]!
-      ) {
+      let previousEnd = 0;
+      for (let slot = parent + SLOT; slot < last; slot = tape[slot + NEXT]!) {
         const next = tape[slot + NEXT]!;
         const end = tape[slot + END]!;
         // An entry takes the comma before it, or, while none has been kept, the comma after it.
         if (!removed.has(slot)) keptOne = true;
-        else if (keptOne) edits.push({ start: tape[previous + END]!, end, raw: "" });
+        else if (keptOne) edits.push({ start: previousEnd, end, raw: "" });
         else edits.push({ start: tape[slot + FROM]!, end: next < last ? tape[next + FROM]! : end, raw: "" });
+        previousEnd = end;
       }
     }
     return edits;

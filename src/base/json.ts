@@ -53,6 +53,10 @@ export function eachString(
   }
 }
 
+/** The name of the field that a path leads to, or of the field that holds the list that it leads into. */
+export const fieldName = (path: JsonPath): string => String(path.findLast((key) => typeof key === "string"));
+
+/** Undefined if the path leads nowhere. */
 export function valueAt(root: unknown, path: JsonPath): unknown {
   return path.reduce<unknown>(
     (value, key) => (typeof value === "object" && value !== null ? Reflect.get(value, key) : undefined),

@@ -10,7 +10,7 @@ export function rememberLast<Value>(): (key: string, make: () => Value) => Value
 }
 
 /** Gives a function that calls `make` when it is first called, and returns the same value ever after. */
-export function once<Value extends object>(make: () => Value): () => Value {
+export function once<Value extends object | string>(make: () => Value): () => Value {
   let value: Value | undefined;
   return () => (value ??= make());
 }

@@ -27,17 +27,17 @@ const uncomposed = once(() => {
   return found;
 });
 
-function ordersOf(marks: readonly string[]): (readonly string[])[] {
+function listOrders(marks: readonly string[]): (readonly string[])[] {
   if (marks.length < 2) return [marks];
-  return marks.flatMap((mark, i) => ordersOf(marks.toSpliced(i, 1)).map((rest) => [mark, ...rest]));
+  return marks.flatMap((mark, i) => listOrders(marks.toSpliced(i, 1)).map((rest) => [mark, ...rest]));
 }
 
-function spellingsOf(letter: string): string[] {
+function listSpellings(letter: string): string[] {
   if (letter.length === 1 && letter < "\x80") return [letter];
   const decomposed = letter.normalize("NFD");
   const [base = "", ...marks] = decomposed;
   const all = new Set([letter, letter.normalize("NFC"), decomposed]);
-  for (const order of marks.length > MOST_MARKS ? [] : ordersOf(marks)) {
+  for (const order of marks.length > MOST_MARKS ? [] : listOrders(marks)) {
     for (let joined = 0; joined <= order.length; joined++) {
       const head = base + order.slice(0, joined).join("");
       const rest = order.slice(joined).join("");
@@ -50,4 +50,4 @@ function spellingsOf(letter: string): string[] {
 }
 
 /** For each letter of a text, the ways to write it. */
-export const spellingsIn = (text: string): string[][] => (text.match(LETTER) ?? []).map(spellingsOf);
+export const spellLetters = (text: string): string[][] => (text.match(LETTER) ?? []).map(listSpellings);

@@ -14,10 +14,16 @@ export interface Share {
 }
 
 export const ALPHA = 0.05;
+/** How many standard deviations of a normal distribution hold 95% of it. */
 const Z = 1.959963984540054;
 
 const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
 export const mean = (values: readonly number[]): number => sum(values) / values.length;
+
+const withMargin = (value: number, margin: number): Estimate => ({
+  value,
+  interval: [value - margin, value + margin],
+});
 
 function wilson({ hits, trials }: Share): [low: number, high: number] {
   const centre = hits + Z ** 2 / 2;
@@ -26,7 +32,7 @@ function wilson({ hits, trials }: Share): [low: number, high: number] {
   return [hits === 0 ? 0 : (centre - half) / scale, hits === trials ? 1 : (centre + half) / scale];
 }
 
-/** With Wilson's interval, which holds up at none and at all. */
+/** The share of hits, with Wilson's interval, which holds up at none and at all. */
 export function rate(share: Share): Estimate {
   return { value: share.hits / share.trials, interval: wilson(share) };
 }
@@ -44,14 +50,12 @@ export function rateDifference(a: Share, b: Share): Estimate {
   };
 }
 
-const logChoose = (n: number, k: number): number => jStat.combinationln(n, k);
-
 /** Fisher's exact test: the chance of a split at least this unlikely, if both have one rate. */
 export function exactP(a: Share, b: Share): number {
   const hits = a.hits + b.hits;
-  const all = logChoose(a.trials + b.trials, hits);
+  const all = jStat.combinationln(a.trials + b.trials, hits);
   const chance = (k: number): number =>
-    Math.exp(logChoose(a.trials, k) + logChoose(b.trials, hits - k) - all);
+    Math.exp(jStat.combinationln(a.trials, k) + jStat.combinationln(b.trials, hits - k) - all);
   // Rounding must not part two splits that are equally likely.
   const seen = chance(a.hits) * (1 + 1e-9);
   let p = 0;
@@ -69,24 +73,23 @@ function varianceOfMean(values: readonly number[]): number {
 }
 
 /** Welch's interval, which for one sample is Student's. */
-function around(value: number, samples: readonly (readonly number[])[]): Estimate {
+function withWelchInterval(value: number, samples: readonly (readonly number[])[]): Estimate {
   if (samples.some(({ length }) => length < 2)) return { value, interval: null };
   const variances = samples.map(varianceOfMean);
   const total = sum(variances);
-  if (total === 0) return { value, interval: [value, value] };
+  if (total === 0) return withMargin(value, 0);
   const df = 1 / sum(variances.map((variance, i) => (variance / total) ** 2 / (samples[i]!.length - 1)));
-  const half = criticalT(df) * Math.sqrt(total);
-  return { value, interval: [value - half, value + half] };
+  return withMargin(value, criticalT(df) * Math.sqrt(total));
 }
 
-/** Of amounts, which cannot be below zero. */
+/** The mean of amounts that cannot be below zero, so neither is its interval. */
 export function average(amounts: readonly number[]): Estimate {
-  const { value, interval } = around(mean(amounts), [amounts]);
+  const { value, interval } = withWelchInterval(mean(amounts), [amounts]);
   return { value, interval: interval && [Math.max(0, interval[0]), interval[1]] };
 }
 
 export function averageDifference(a: readonly number[], b: readonly number[]): Estimate {
-  return around(mean(a) - mean(b), [a, b]);
+  return withWelchInterval(mean(a) - mean(b), [a, b]);
 }
 
 /**
@@ -100,8 +103,7 @@ export function cautiousDifference(a: readonly number[], b: readonly number[], l
   const apart = varianceOfMean(a) + varianceOfMean(b);
   const pooled = varianceOfMean([...a, ...b]) * (a.length + b.length) * (1 / a.length + 1 / b.length);
   const critical = criticalT(Math.min(a.length, b.length) - 1, looks);
-  const half = critical * Math.sqrt(Math.max(apart, pooled));
-  return { value, interval: [value - half, value + half] };
+  return withMargin(value, critical * Math.sqrt(Math.max(apart, pooled)));
 }
 
 export interface Sample {
@@ -114,7 +116,7 @@ const REFIT_ROUNDS = 8;
 /** A sample this many median errors away counts a quarter. */
 const OUTLIER_ERRORS = 4;
 
-function errorOf({ xs, y }: Sample, fit: readonly number[]): number {
+function fitError({ xs, y }: Sample, fit: readonly number[]): number {
   let error = y;
   for (let i = 0; i < xs.length; i++) error -= xs[i]! * fit[i]!;
   return Math.abs(error);
@@ -145,7 +147,7 @@ function refit(samples: readonly Sample[], start: number[], rounds: number): num
   const weights = new Float64Array(samples.length);
   let fit = start;
   for (let round = 0; round < rounds; round++) {
-    for (let n = 0; n < samples.length; n++) errors[n] = errorOf(samples[n]!, fit);
+    for (let n = 0; n < samples.length; n++) errors[n] = fitError(samples[n]!, fit);
     const scale = OUTLIER_ERRORS * errors.toSorted()[errors.length >> 1]! || 1;
     for (let n = 0; n < samples.length; n++) weights[n] = (1 + (errors[n]! / scale) ** 2) ** -2;
     fit = leastSquares(samples, weights);
@@ -168,6 +170,6 @@ export function regress(
   return derive(fit).map((value, k) => {
     const spread = Math.sqrt(varianceOfMean(without.map((figures) => figures[k]!))) * (count - 1);
     const half = criticalT(count - 1, without[0]!.length) * spread;
-    return { value, interval: Number.isFinite(half) ? [value - half, value + half] : null };
+    return Number.isFinite(half) ? withMargin(value, half) : { value, interval: null };
   });
 }

@@ -1,6 +1,7 @@
 // What the user searches for: words in any order, case and Unicode form, and phrases.
 import { LaganError } from "./errors.ts";
-import { spellingsIn } from "./spellings.ts";
+import { maxBy, sumBy } from "./lists.ts";
+import { spellLetters } from "./spellings.ts";
 import { inert } from "./text.ts";
 
 export interface Found {
@@ -39,17 +40,17 @@ const SYLLABLE_ENDS = "(?![\\u3099\\u309a\\u11a8-\\u11ff])";
 const SIEVE_LETTERS = 100;
 
 const literal = (text: string): string => text.replace(/[$()*+./?[\\\]^{|}]/g, "\\$&");
-const anyOf = (sources: readonly string[]): string =>
+const joinAlternatives = (sources: readonly string[]): string =>
   sources.length === 1 ? sources[0]! : `(?:${sources.join("|")})`;
 const wordSource = (word: string): string =>
-  spellingsIn(word)
-    .map((spellings) => anyOf(spellings.map(literal)))
+  spellLetters(word)
+    .map((spellings) => joinAlternatives(spellings.map(literal)))
     .join("");
-const sourceOf = (term: string): string => term.split(/\s+/).map(wordSource).join("\\s+") + SYLLABLE_ENDS;
+const termSource = (term: string): string => term.split(/\s+/).map(wordSource).join("\\s+") + SYLLABLE_ENDS;
 const hex = (code: number, digits: number): string => code.toString(16).padStart(digits, "0");
 
-/** From the start, the middle and the end of the bytes that are the same in every case and spelling. */
-function anchorsOf(cases: readonly (readonly Uint8Array[])[]): number[] | undefined {
+/** Picks the first, the middle and the last of the bytes that are the same in every case and spelling of a term. */
+function pickAnchors(cases: readonly (readonly Uint8Array[])[]): number[] | undefined {
   const fixed: (readonly [offset: number, byte: number])[] = [];
   let offset = 0;
   for (const forms of cases) {
@@ -62,31 +63,34 @@ function anchorsOf(cases: readonly (readonly Uint8Array[])[]): number[] | undefi
   return fixed.length > 1 ? [0, fixed.length >> 1, -1].flatMap((i) => fixed.at(i)!) : undefined;
 }
 
-const bytesOf = (text: string): Uint8Array => new TextEncoder().encode(text);
-const casesOf = (point: string): string[] => [...new Set([point, point.toLowerCase(), point.toUpperCase()])];
+const encodeUtf8 = (text: string): Uint8Array => new TextEncoder().encode(text);
+const listCases = (point: string): string[] => [
+  ...new Set([point, point.toLowerCase(), point.toUpperCase()]),
+];
 
 /** The bytes of one spelling of a letter, in any case. */
 function bytePattern(spelling: string): string {
   const spelled = (text: string): string =>
-    Array.from(bytesOf(text), (byte) => `\\x${hex(byte, 2)}`).join("");
+    Array.from(encodeUtf8(text), (byte) => `\\x${hex(byte, 2)}`).join("");
   // The pattern's own flag covers the cases of ASCII.
   return Array.from(spelling, (point) =>
-    anyOf((point < "\x80" ? [point] : casesOf(point)).map(spelled)),
+    joinAlternatives((point < "\x80" ? [point] : listCases(point)).map(spelled)),
   ).join("");
 }
 
-function sieveOf(term: string): Sieve {
+/** Looks for the longest part of a term that JSON does not escape, or for a `\u` escape of any of its characters. */
+function makeSieve(term: string): Sieve {
   const run = (term.match(PLAIN_RUN) ?? []).reduce((a, b) => (b.length > a.length ? b : a), "");
-  const letters = spellingsIn(run).slice(0, SIEVE_LETTERS);
-  const plain = letters.map((spellings) => anyOf(spellings.map(bytePattern)));
-  const points = Array.from(letters.flat().join("")).flatMap(casesOf);
+  const letters = spellLetters(run).slice(0, SIEVE_LETTERS);
+  const plain = letters.map((spellings) => joinAlternatives(spellings.map(bytePattern)));
+  const points = Array.from(letters.flat().join("")).flatMap(listCases);
   const escapes = new Set(points.map((form) => `\\\\u${hex(form.charCodeAt(0), 4)}`));
-  const encoded = letters.map((spellings) => spellings.flatMap(casesOf).map(bytesOf));
-  const longest = encoded.reduce((sum, forms) => sum + Math.max(...forms.map(({ length }) => length)), 0);
+  const encoded = letters.map((spellings) => spellings.flatMap(listCases).map(encodeUtf8));
+  const longest = sumBy(encoded, (forms) => maxBy(forms, ({ length }) => length));
   return {
     pattern: new RegExp([plain.join(""), ...escapes].join("|"), "i"),
     mostBytes: Math.max(ESCAPE_BYTES, longest),
-    anchors: anchorsOf(encoded),
+    anchors: pickAnchors(encoded),
   };
 }
 
@@ -107,13 +111,13 @@ export class Terms {
       (phrase ?? word).trim(),
     ).filter(Boolean);
     const grouped = typed.map((each) => each.trim()).filter((each) => /\s/.test(each) && !/["“]/.test(each));
-    this.sieves = terms.toSorted((a, b) => b.length - a.length).map(sieveOf);
-    this.#any = terms.map((term) => new RegExp(sourceOf(term), "iu"));
+    this.sieves = terms.toSorted((a, b) => b.length - a.length).map(makeSieve);
+    this.#any = terms.map((term) => new RegExp(termSource(term), "iu"));
     this.#marked = new RegExp(this.#any.map(({ source }) => source).join("|"), "giu");
     this.#whole = terms.map(
-      (term) => new RegExp(`(?<![\\p{L}\\p{M}\\p{N}_])${sourceOf(term)}(?![\\p{L}\\p{M}\\p{N}_])`, "iu"),
+      (term) => new RegExp(`(?<![\\p{L}\\p{M}\\p{N}_])${termSource(term)}(?![\\p{L}\\p{M}\\p{N}_])`, "iu"),
     );
-    this.#together = grouped.map((term) => new RegExp(sourceOf(term), "iu"));
+    this.#together = grouped.map((term) => new RegExp(termSource(term), "iu"));
   }
 
   get isEmpty(): boolean {
@@ -123,17 +127,14 @@ export class Terms {
   /** False if these raw bytes cannot hold all the terms. */
   readonly mayBeIn = (latin1: string): boolean => this.sieves.every(({ pattern }) => pattern.test(latin1));
 
+  /** Undefined unless the text has every term. */
   find(text: string): Found | undefined {
     if (!this.#any.every((term) => term.test(text))) return undefined;
-    const places = [...this.#together, ...this.#whole, ...this.#any].map((term) => text.search(term));
-    const all = (from: number, count: number): boolean =>
-      places.slice(from, from + count).every((at) => at >= 0);
-    const { length } = this.#together;
-    return {
-      together: all(0, length),
-      wholeWords: all(length, this.#whole.length),
-      at: places.find((at) => at >= 0) ?? 0,
-    };
+    const search = (terms: readonly RegExp[]): number[] => terms.map((term) => text.search(term));
+    const together = search(this.#together);
+    const whole = search(this.#whole);
+    const at = [...together, ...whole, ...search(this.#any)].find((place) => place >= 0) ?? 0;
+    return { together: !together.includes(-1), wholeWords: !whole.includes(-1), at };
   }
 
   /** Where the terms are in a text, in order and with no overlap. */

@@ -3,6 +3,7 @@
 const TERMINAL_SEQUENCE = /\u001b\[[0-?]*[ -/]*[@-~]|\u001b\][^\u0007\u001b]*(?:\u0007|\u001b\\)/g;
 const CONTROL = /[\u0000-\u001f\u007f-\u009f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
 
+/** Printable ASCII with single spaces between words, which needs no cleaning. */
 const PLAIN = /^[!-~…]+(?: [!-~…]+)*$/;
 
 export function withoutEscapes(text: string): string {

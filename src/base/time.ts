@@ -16,11 +16,8 @@ export const isTime = (value: unknown): value is number =>
 
 /** Epoch seconds, epoch milliseconds or an ISO time, as epoch milliseconds; NaN for anything else. */
 export function timeOf(value: unknown): number {
-  const at =
-    typeof value === "number"
-      ? value * (value < 1e11 ? 1000 : 1)
-      : typeof value === "string"
-        ? Date.parse(value)
-        : NaN;
+  let at = typeof value === "string" ? Date.parse(value) : value;
+  // As milliseconds, a number this small would be a time before 1974.
+  if (typeof value === "number" && value < 1e11) at = value * 1000;
   return isTime(at) ? at : NaN;
 }

@@ -10,11 +10,7 @@ export function parseCount(typed: string): number | undefined {
   return Number.isSafeInteger(value) ? value : undefined;
 }
 
-export function isOn(typed: string | undefined): boolean {
-  return /^(?:1|true|yes|on)$/i.test(typed?.trim() ?? "");
-}
-
-/** Marks a project that is one whole path, where other text is any part of one. */
+/** A project that is given as `=PATH` means exactly that folder. Without the sign it means any path that contains it. */
 export const EXACT = "=";
 export const exactly = (project: string): string => EXACT + project;
 
@@ -23,3 +19,5 @@ export function parseSwitch(typed: string): boolean | undefined {
   if (/^(?:1|true|yes|on)$/i.test(typed.trim())) return true;
   return /^(?:0|false|no|off)$/i.test(typed.trim()) ? false : undefined;
 }
+
+export const isOn = (typed = ""): boolean => parseSwitch(typed) === true;

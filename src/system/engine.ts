@@ -11,8 +11,7 @@ const HUGE_SESSION_BYTES = 256 << 20;
  * changed, Node compiles its own modules afresh.
  */
 export function tuneFor(inputBytes: number): void {
-  if (inputBytes < WORTH_TUNING_BYTES) return;
-  v8.setFlagsFromString("--no-turbo-inlining");
+  if (inputBytes >= WORTH_TUNING_BYTES) v8.setFlagsFromString("--no-turbo-inlining");
 }
 
 /** V8 lets a heap grow fourfold between collections. With less room, a trim of 280 MB peaks at 320 MB, not 370 MB. */

@@ -52,7 +52,7 @@ export function realPath(file: string): string {
   return parent === file ? file : path.join(realPath(parent), path.basename(file));
 }
 
-/** While this holds, a file has not changed. */
+/** A text that stays the same for as long as a file does. A session's title counts too, where a client keeps that apart. */
 export function stampOf(
   stats: Pick<fs.Stats, "size" | "mtimeMs" | "ctimeMs" | "ino"> & { named?: { title: string } | undefined },
 ): string {

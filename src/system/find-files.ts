@@ -10,7 +10,7 @@ export interface Listing {
   readonly faults: string[];
 }
 
-interface Search {
+interface FileSearch {
   /** How many levels of folders to enter. */
   readonly depth: number;
   /** Folders that are never entered. */
@@ -19,7 +19,7 @@ interface Search {
 }
 
 /** Links are followed, and each real folder is read once. A root that is a file is taken as it is. */
-export function findFiles(roots: readonly string[], { depth, skips, wanted }: Search): Listing {
+export function findFiles(roots: readonly string[], { depth, skips, wanted }: FileSearch): Listing {
   const listing: Listing = { files: [], faults: [] };
   const visited = new Set<string>();
   const visit = (folder: string, real: string, level: number): void => {

@@ -20,7 +20,7 @@ export interface Line {
   readonly ended: boolean;
 }
 
-export interface LineRange {
+interface FilePart {
   readonly file: string;
   readonly fd: number;
   readonly start?: number;
@@ -34,31 +34,27 @@ export interface LineRange {
 /** Buffers that no reading is using. New memory costs a page fault for each 4 KB, which is more than reading into it. */
 const spareBuffers: Buffer[] = [];
 
-export function eachLine(range: LineRange, visit: (line: Line) => void): void {
+/** Visits each line of a part of an open file, without its line break. Throws on a line that is over the limit. */
+export function eachLine(range: FilePart, visit: (line: Line) => void): void {
+  const { file, fd, chunkBytes = CHUNK_BYTES } = range;
   let position = range.start ?? 0;
-  const { chunkBytes = CHUNK_BYTES } = range;
   let buffer = spareBuffers.pop() ?? Buffer.allocUnsafe(chunkBytes);
+  // How many bytes of an unfinished line the buffer begins with.
   let held = 0;
   let number = range.firstLine ?? 1;
   while (position < range.end) {
-    if (held > MAX_LINE_BYTES) {
+    if (held > MAX_LINE_BYTES)
       throw new LaganError(
-        `${range.file}:${number}: the line is over the limit of ${MAX_LINE_BYTES >> 20} MiB.`,
+        `${file}:${number}: the line is over the limit of ${MAX_LINE_BYTES >> 20} MiB.`,
         "refused",
       );
-    }
     if (held === buffer.length) {
       const larger = Buffer.allocUnsafe(Math.min(held * 4, MAX_LINE_BYTES + 1));
       buffer.copy(larger);
       buffer = larger;
     }
-    const got = fs.readSync(
-      range.fd,
-      buffer,
-      held,
-      Math.min(chunkBytes, buffer.length - held, range.end - position),
-      position,
-    );
+    const wanted = Math.min(chunkBytes, buffer.length - held, range.end - position);
+    const got = fs.readSync(fd, buffer, held, wanted, position);
     if (got === 0) break;
     const filled = buffer.subarray(0, held + got);
     const base = position - held;
@@ -102,9 +98,8 @@ export function appendLines(
       // After a crash the last line can be torn; these must not be glued to it.
       const size = fs.fstatSync(fd).size;
       const torn = size > 0 && readAt(fd, size - 1, 1)[0] !== 0x0a;
-      const bytes = Buffer.from(
-        `${torn ? "\n" : ""}${records.map((record) => JSON.stringify(record)).join("\n")}\n`,
-      );
+      const lines = records.map((record) => JSON.stringify(record)).join("\n");
+      const bytes = Buffer.from(`${torn ? "\n" : ""}${lines}\n`);
       fs.writeFileSync(fd, bytes);
       if (durable) fs.fsyncSync(fd);
       return size + bytes.length;

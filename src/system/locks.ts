@@ -1,12 +1,25 @@
-// Locks between processes. To take one, a process creates a file of its own and then looks for its
-// rivals' files. Of two that try at once, at least one sees the other and backs off.
-import { createHash } from "node:crypto";
+// Locks between processes, made of empty files in one folder.
+//
+// Each process has a file of its own for a lock, such as `ledger.lock-3fa9c2d1-4711`, whose name has the lock's name,
+// the machine and the pid. To take the lock, a process first creates its file and then lists the folder. If it sees a
+// rival's file, it removes its own and may try again. Of two that try at once, at least one sees the other. Both may,
+// so the pause between tries is random.
+//
+// A rival is usually another holder of the same name. It can also be a lock of another name: the store's writers each
+// hold `write` and give way only to `sweep`, so that many can write at once.
+//
+// A process that is killed leaves its file behind. Such a file is abandoned, and blocks nobody, once its process is gone
+// from this machine or it has not been renewed for `lastsMs`. Nobody ever takes over another's file, so two processes
+// that find the same abandoned one cannot both win.
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { LaganError } from "../base/errors.ts";
+import { once } from "../base/remember.ts";
+import { digestOf } from "./content.ts";
 import { attempt, errorCode, listFolder, makePrivateFolder, removeFile } from "./files.ts";
 
+/** What all the locks for one purpose have in common. */
 export interface LockKind {
   /** `owner` is MACHINE-PID. Other builds of lagan look for these names, so they are a stored format. */
   readonly fileName: (name: string, owner: string) => string;
@@ -37,22 +50,19 @@ export interface LockFile {
   readonly abandoned: boolean;
 }
 
-let ownMachine: string | undefined;
+/** The locks that this thread holds. */
 const ownFiles = new Set<string>();
 
 /** A pid means something only on its own machine, and in its own container. */
-function machineId(): string {
-  const container = (): string =>
-    fs.existsSync("/proc/self/ns/pid") ? fs.readlinkSync("/proc/self/ns/pid") : "";
-  return (ownMachine ??= createHash("sha256")
-    .update(os.hostname() + container())
-    .digest("hex")
-    .slice(0, 8));
-}
+const machineId = once(() => {
+  const container = fs.existsSync("/proc/self/ns/pid") ? fs.readlinkSync("/proc/self/ns/pid") : "";
+  return digestOf(Buffer.from(os.hostname() + container)).slice(0, 8);
+});
 
 /** File times are coarser than the clock. */
 const SLACK_MS = 20;
 
+/** Whether the process of this machine that made a lock's file, last changed at `changedAt`, is still running. */
 function isHeld(file: string, pid: number, changedAt: number): boolean {
   // Threads share a pid. Only a file from before this process started was left by an earlier one.
   const startedAt = performance.timeOrigin + performance.now() - process.uptime() * 1000;
@@ -65,17 +75,20 @@ function isHeld(file: string, pid: number, changedAt: number): boolean {
   }
 }
 
+/** Every lock of this kind in a folder, held or abandoned. */
 export function listLocks(folder: string, { pattern, lastsMs }: LockKind): LockFile[] {
   return listFolder(folder).flatMap((entry) => {
     const [, name, machine, pid] = pattern.exec(entry.name) ?? [];
     if (name === undefined) return [];
     const file = path.join(folder, entry.name);
     const stats = attempt(`read ${file}`, () => fs.statSync(file, { throwIfNoEntry: false }));
-    const ended = machine === machineId() && !isHeld(file, Number(pid), stats?.mtimeMs ?? 0);
-    return stats ? { name, file, abandoned: ended || Date.now() - stats.mtimeMs >= lastsMs } : [];
+    if (!stats) return [];
+    const ended = machine === machineId() && !isHeld(file, Number(pid), stats.mtimeMs);
+    return { name, file, abandoned: ended || Date.now() - stats.mtimeMs >= lastsMs };
   });
 }
 
+/** One lock, as this process sees it. Making the object does not take it. */
 export class Lock {
   readonly #folder: string;
   readonly #kind: LockKind;
@@ -89,14 +102,15 @@ export class Lock {
     this.#file = path.join(folder, kind.fileName(name, `${machineId()}-${process.pid}`));
   }
 
-  /** The file of another process that holds a lock named `rival`. */
+  /** The file of another process that holds a lock named `rival`, if any. It also clears abandoned files away. */
   findHolder(rival: string): string | undefined {
     const { removes } = this.#kind;
     const others = listLocks(this.#folder, this.#kind).filter(({ file }) => file !== this.#file);
+    const rivals = others.filter(({ name }) => name === rival);
     // Should its holder only have been asleep, `renew` now tells it that the lock is lost.
-    for (const { name, file, abandoned } of others)
-      if (abandoned && (removes === "all" || (removes === "rivals" && name === rival))) removeFile(file);
-    return others.find(({ name, abandoned }) => name === rival && !abandoned)?.file;
+    for (const { file, abandoned } of { all: others, rivals, none: [] }[removes])
+      if (abandoned) removeFile(file);
+    return rivals.find(({ abandoned }) => !abandoned)?.file;
   }
 
   /** Takes the lock and returns undefined, or returns the file of a rival that is in the way. */
@@ -109,7 +123,10 @@ export class Lock {
     return holder;
   }
 
-  /** The pause between tries. Once `waitMs` have passed, it gives up and says what the other lagan is `doing`. */
+  /**
+   * Returns a function that sleeps between tries, as in `while (lock.tryTake()) pause()`. Once `waitMs` have passed, it
+   * releases the lock instead, and throws an error that says what the other lagan is `doing`.
+   */
   pauseWithin(waitMs: number, doing: string): () => void {
     const deadline = performance.now() + waitMs;
     return () => {
@@ -117,6 +134,7 @@ export class Lock {
         this.release();
         throw new LaganError(`Another lagan is ${doing}. Try again in a moment.`);
       }
+      // Nothing ever wakes this, so it blocks the thread for 5 to 35 ms.
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5 + Math.random() * 30);
     };
   }
@@ -132,7 +150,7 @@ export class Lock {
     }
   }
 
-  /** False if the lock ran out and another process removed it. */
+  /** Makes the lock last for `lastsMs` from now. Returns false if it ran out and another process removed it. */
   renew(): boolean {
     if (!fs.existsSync(this.#file)) return false;
     attempt(`write ${this.#file}`, () => fs.utimesSync(this.#file, new Date(), new Date()));

@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import { getProxyForUrl } from "proxy-from-env";
 import { LaganError } from "../base/errors.ts";
 
-/** On loopback only. Port 0 takes any free one; the port in use is returned. */
+/** Starts a server, on loopback only. Port 0 takes any free one; the port in use is returned. */
 export async function listen(server: Server, port: number): Promise<number> {
   try {
     await once(server.listen({ port, host: "127.0.0.1" }), "listening");
@@ -42,6 +42,7 @@ export function leadsTo(url: URL, port: number): boolean {
   return target === port && ["127.0.0.1", "localhost", "0.0.0.0"].includes(url.hostname);
 }
 
+/** The HTTP proxy that the environment sets for a URL. Plain HTTP to this machine never goes through one. */
 export function proxyFor(url: URL): URL | undefined {
   const setting = url.protocol === "http:" && isLoopback(url) ? "" : getProxyForUrl(url.href);
   if (setting === "") return undefined;

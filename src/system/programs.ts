@@ -17,9 +17,8 @@ export interface Program {
 export const isInstalled = ({ command }: Program): boolean => which.sync(command, { nothrow: true }) !== null;
 
 export function cannotStart({ command, title }: Program, error: Error): LaganError {
-  return new LaganError(
-    `Cannot start ${title}: ${errorCode(error) === "ENOENT" ? `"${command}" is not on the PATH` : error.message}.`,
-  );
+  const cause = errorCode(error) === "ENOENT" ? `"${command}" is not on the PATH` : error.message;
+  return new LaganError(`Cannot start ${title}: ${cause}.`);
 }
 
 /** Runs a command with no input. A failure is in the result, and is not thrown. */
@@ -47,11 +46,11 @@ export function ask(
   const { status, stdout, stderr, error } = capture(program.command, args, { cwd, env });
   if (error) throw cannotStart(program, error);
   if (status === 0) return stdout;
-  throw new LaganError(
-    `"${[program.command, ...args].join(" ")}" failed: ${(stderr || stdout).trim().slice(0, 600)}`,
-  );
+  const complaint = (stderr || stdout).trim().slice(0, 600);
+  throw new LaganError(`"${[program.command, ...args].join(" ")}" failed: ${complaint}`);
 }
 
+/** Like `ask`, for a program that prints JSON. */
 export function askForJson(program: Program, args: readonly string[], cwd?: string): unknown {
   const value = parseJson(ask(program, args, cwd));
   if (value !== undefined) return value;
@@ -62,7 +61,8 @@ export function askForJson(program: Program, args: readonly string[], cwd?: stri
 export function shimTarget(shim: string, text: string): string[] | undefined {
   const relative = /"%~?dp0%?\\([^"]+)"\s+%\*/.exec(text)?.[1];
   const target = relative && path.win32.join(path.win32.dirname(shim), relative);
-  return target ? (/\.(?:exe|com)$/i.test(target) ? [target] : [process.execPath, target]) : undefined;
+  if (!target) return undefined;
+  return /\.(?:exe|com)$/i.test(target) ? [target] : [process.execPath, target];
 }
 
 /** Windows runs a `.cmd` file through its shell, which cannot pass a line break, so that goes to the file's target. */

@@ -24,6 +24,7 @@ const scanner = once(
   () => new WebAssembly.Instance(new WebAssembly.Module(Buffer.from(SIEVE_BASE64, "base64"))).exports,
 );
 
+/** Reads the file in overlapping chunks. WebAssembly finds the places that have the anchors, and the pattern checks each. */
 export function fileMatches(fd: number, { pattern, anchors, mostBytes }: Sieve): boolean {
   const { memory, next } = scanner();
   const bytes = Buffer.from(memory.buffer, 0, READ_BYTES + OVERLAP_BYTES);

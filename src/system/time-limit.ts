@@ -2,6 +2,7 @@
 import vm from "node:vm";
 import { LaganError } from "../base/errors.ts";
 
+/** Runs `work`, and after `limitMs` stops it and throws `complaint`. */
 export function withinTime<T>(limitMs: number, complaint: string, work: () => T): T {
   try {
     return vm.runInNewContext("work()", { work }, { timeout: limitMs }) as T;

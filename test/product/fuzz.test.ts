@@ -7,7 +7,7 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { containerEnd, JsonBytes } from "../../src/base/json-spans.ts";
-import { shellUse, showsSuccess } from "../../src/core/conversation/shell.ts";
+import { classifyScript, showsSuccess } from "../../src/core/conversation/shell.ts";
 import { withinTime } from "../../src/system/time-limit.ts";
 import { madeUpSessions } from "./release/sessions.ts";
 import { filesUnder, scratchHome, type Home } from "../support/lagan.ts";
@@ -261,7 +261,7 @@ test("shell commands and their output", LONG, () => {
       const [{ purpose }] = withinTime(
         5000,
         "hung",
-        () => [shellUse(text), showsSuccess(text, false)] as const,
+        () => [classifyScript(text), showsSuccess(text, false)] as const,
       );
       expect(["listing", "inspection", "check", "other"]).toContain(purpose);
     }),

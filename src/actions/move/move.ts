@@ -12,7 +12,7 @@ import { recallCommand } from "../../clients/setup/recall-command.ts";
 import { SMALL_WINDOW } from "../../core/billing/models.ts";
 import { measure } from "../../core/conversation/tokens.ts";
 import { FULL_MARGIN_TOKENS } from "../../core/cut/summary.ts";
-import type { Entry } from "../../core/move/entries.ts";
+import type { HistoryEntry } from "../../core/move/entries.ts";
 import { leftOutToFit } from "../../core/move/fitting.ts";
 import { moveText } from "../../core/move/move-text.ts";
 import { clientName } from "../../sessions/find.ts";
@@ -40,7 +40,7 @@ const HISTORY_SHARE = 0.75;
 /** A result names the file that has the rest of it within this many bytes. */
 const NAMES_FILE_WITHIN = 1000;
 
-export interface Target {
+interface MoveTarget {
   readonly client: Client;
   readonly receiverFor: ReceiverFor;
   /** What it will be started with. */
@@ -51,7 +51,7 @@ interface NewSession extends Fork {
   readonly name: string;
   readonly resume: Resume;
   readonly tokens: number;
-  readonly leftOut: ReadonlySet<Entry>;
+  readonly leftOut: ReadonlySet<HistoryEntry>;
 }
 
 export interface Moved extends Pick<OpenSnapshot, "snapshot"> {
@@ -76,18 +76,20 @@ function* withSavedOutputs(
 ): Generator<Happening> {
   const files = snapshot.files.filter((file) => file.path.includes("/") && !file.path.endsWith(".jsonl"));
   for (const happening of past) {
-    const [only, other] = happening.kind === "call" && files.length > 0 ? happening.results : [];
-    const opening = only && !other && only.bytes.toString("utf8", 0, NAMES_FILE_WITHIN).replaceAll("\\", "/");
-    const saved = opening ? files.find((file) => opening.includes(file.path)) : undefined;
-    const whole = saved && Buffer.concat(Array.from(read(saved), (chunk) => Buffer.from(chunk)));
-    yield whole && happening.kind === "call"
-      ? { ...happening, results: [only!, { kind: "text", bytes: whole }] }
-      : happening;
+    if (happening.kind !== "call" || happening.results.length !== 1 || files.length === 0) {
+      yield happening;
+      continue;
+    }
+    const result = happening.results[0]!;
+    const opening = result.bytes.toString("utf8", 0, NAMES_FILE_WITHIN).replaceAll("\\", "/");
+    const saved = files.find((file) => opening.includes(file.path));
+    const bytes = saved && Buffer.concat(Array.from(read(saved), (chunk) => Buffer.from(chunk)));
+    yield bytes ? { ...happening, results: [result, { kind: "text", bytes }] } : happening;
   }
 }
 
 /** The most that a history may weigh, in the estimator's units. */
-function roomIn({ model, thresholdTokens, prefixTokens }: Receiver): number {
+function historyRoom({ model, thresholdTokens, prefixTokens }: Receiver): number {
   const fullTokens = Number.isFinite(thresholdTokens)
     ? thresholdTokens
     : (model.windowTokens ?? SMALL_WINDOW) - FULL_MARGIN_TOKENS;
@@ -111,8 +113,8 @@ function publish(home: string, fork: Fork, text: string, record: () => void): vo
   }
 }
 
-/** Throws if the session can be written only through a client that is not there. */
-function warningsOf(
+/** What the user must do before resuming. Throws if the session can be written only through a client that is not there. */
+function checkTarget(
   to: Client,
   receiver: Receiver,
   fork: Fork,
@@ -132,11 +134,14 @@ function warningsOf(
   ];
 }
 
-/** The caller holds the store's lease. A dry run finds the same ids and writes nothing. */
+/**
+ * Stores a snapshot's history, and writes one session in the target client for each name that was asked for. The caller
+ * holds the store's lease. A dry run finds the same ids and writes nothing.
+ */
 export function writeMove(
   { models, program }: Workspace,
   open: OpenSnapshot,
-  { client: to, receiverFor, args }: Target,
+  { client: to, receiverFor, args }: MoveTarget,
   request: TypedRequest,
   place: BranchPlace,
 ): Moved {
@@ -148,9 +153,11 @@ export function writeMove(
   const receiver = receiverFor(project, models, args);
   const folder = place.out ?? receiver.folder;
   const forks = names.map(() => receiver.newSession(folder));
-  const warnings = warningsOf(to, receiver, forks[0]!, place, dryRun);
-  if (!dryRun) request.checkFolder(folder);
-  if (!dryRun) makePrivateFolder(folder);
+  const warnings = checkTarget(to, receiver, forks[0]!, place, dryRun);
+  if (!dryRun) {
+    request.checkFolder(folder);
+    makePrivateFolder(folder);
+  }
 
   const reader = new PastReader(new PackReader(home));
   const pack = dryRun ? undefined : new PackWriter(home);
@@ -177,7 +184,7 @@ export function writeMove(
         howToRecall: receiver.recallAdvice(command),
         howToSearch: `run \`${command(`--grep RE --session ${fork.id}`)}\``,
       });
-      const leftOut = leftOutToFit(entries, textWithout, roomIn(receiver));
+      const leftOut = leftOutToFit(entries, textWithout, historyRoom(receiver));
       const text = textWithout(leftOut);
       const closing = focusNote(request, i);
       const tokens =
@@ -224,17 +231,8 @@ export function writeMove(
       warnings.push(
         `Some of what was cut from the session earlier is no longer in ${home}, so some calls are missing.`,
       );
-    return {
-      snapshot,
-      from,
-      to,
-      receiver,
-      history,
-      sessions,
-      tokensBefore: window.totalTokens,
-      dryRun,
-      warnings,
-    };
+    const tokensBefore = window.totalTokens;
+    return { snapshot, from, to, receiver, history, sessions, tokensBefore, dryRun, warnings };
   } finally {
     pack?.discard();
   }

@@ -5,19 +5,13 @@ import type { PastBlock } from "../../clients/forking.ts";
 import { isShellReport } from "../../core/conversation/background.ts";
 import { isMedia, type Block } from "../../core/conversation/conversation.ts";
 import { describeCall } from "../../core/conversation/tools.ts";
-import { readLog, readStoredLog, type Speaker } from "../../core/cut/log-text.ts";
+import { readLog, readStoredLog, type Said, type Speaker } from "../../core/cut/log-text.ts";
 import { INDEX, indexIn, listingIdOf } from "../../core/cut/old-cuts.ts";
-import { endingOnLine } from "../../core/move/calls.ts";
-import { frameIn, wordsIn } from "../../core/move/frame.ts";
+import { parseEnding } from "../../core/move/calls.ts";
+import { parseFrame, readMovedWords } from "../../core/move/frame.ts";
 import { followed, recordIn, unjoined } from "../../sessions/recall/call-text.ts";
 import type { PackReader } from "../../store/content/packs.ts";
 import type { Content } from "../../system/content.ts";
-
-interface PastWords {
-  readonly kind: "words";
-  readonly by: Speaker;
-  readonly text: string;
-}
 
 export interface PastCall {
   readonly kind: "call";
@@ -38,7 +32,8 @@ export interface PastAttachment {
   readonly line: number;
 }
 
-export type Happening = PastWords | PastCall | PastAttachment;
+/** One event of a session. `line` is where in the source file it is recorded. */
+export type Happening = Said | PastCall | PastAttachment;
 
 const REPORT = "task notification";
 /** What the client added that is part of the work. Its instructions and reminders are its own, and stay behind. */
@@ -113,6 +108,7 @@ export class PastReader {
     };
   }
 
+  /** A part of a result, with what was cut from it in place of any pointers. */
   #uncut(part: Content, call: { tool: string; subject: string }): Content[] {
     return unjoined(this.#packs, followed(this.#packs, { id: "", ...part }, call), call);
   }
@@ -128,14 +124,14 @@ export class PastReader {
       yield { kind: "attached", label, content: whole, line };
   }
 
-  *#words(by: Speaker, text: string, line: number): Generator<Happening> {
-    const frame = by === "summary" ? frameIn(text) : undefined;
-    if (frame)
-      yield* (
-        this.#stored(frame.id, line) ??
-        wordsIn(text, frame).map((words): PastWords => ({ kind: "words", ...words }))
-      );
-    else if (text.trim() !== "") yield { kind: "words", by, text };
+  /** An earlier move's history is read from the store. If it is gone there, its words are still in the text. */
+  #words(by: Speaker, text: string, line: number): Happening[] {
+    const frame = by === "summary" ? parseFrame(text) : undefined;
+    if (!frame) return text.trim() === "" ? [] : [{ kind: "words", by, text }];
+    return (
+      this.#stored(frame.id, line) ??
+      readMovedWords(text, frame).map((words) => ({ kind: "words", ...words }))
+    );
   }
 
   #log(log: string, line: number): Happening[] {
@@ -168,6 +164,7 @@ export class PastReader {
     });
   }
 
+  /** The call that a record tells of, and the reports that came with it. `text` is its line in the log. */
   #recorded(id: string, text: string, line: number): Happening[] {
     const stored = this.#find(id);
     const record = stored && recordIn(stored);
@@ -185,7 +182,7 @@ export class PastReader {
         name: record.tool,
         input,
         results: results.flatMap((part) => this.#uncut(part, record)),
-        ...endingOnLine(text, describeCall("", record.tool, fields), fields),
+        ...parseEnding(text, describeCall("", record.tool, fields), fields),
         line,
       },
       ...reports.map((content): PastAttachment => ({ kind: "attached", label: REPORT, content, line })),

@@ -1,21 +1,21 @@
 // Stores a history: each call's input, result and record, as a cut does, and then the history itself.
-import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
+import { asObject, asString, parseJson, type JsonObject } from "../../base/json.ts";
 import type { Model } from "../../core/billing/models.ts";
 import { readContent } from "../../core/conversation/content.ts";
 import type { Block } from "../../core/conversation/conversation.ts";
 import { imageType } from "../../core/conversation/tokens.ts";
 import { describeCall } from "../../core/conversation/tools.ts";
 import { unanchoredTokens } from "../../core/conversation/weights.ts";
-import { aboutCall, recordTemplate } from "../../core/cut/call-record.ts";
+import { identifyCall, recordTemplate } from "../../core/cut/call-record.ts";
 import { describeBlock } from "../../core/cut/pointer.ts";
 import { CallTeller } from "../../core/move/calls.ts";
-import { storedHistory, type Entry } from "../../core/move/entries.ts";
+import { isPrompt, storedHistory, type HistoryEntry } from "../../core/move/entries.ts";
 import { Keeper, type Put } from "../../store/content/keeping.ts";
 import type { Content } from "../../system/content.ts";
 import type { Happening, PastAttachment, PastCall } from "./past.ts";
 
 /** A result, or an attachment, that the new session can only recall. */
-export interface Taken {
+interface TakenPiece {
   readonly id: string;
   readonly tokens: number;
   readonly what: string;
@@ -23,16 +23,16 @@ export interface Taken {
 }
 
 export interface StoredHistory {
-  readonly entries: readonly Entry[];
+  readonly entries: readonly HistoryEntry[];
   /** The id of each stored piece. The last is the history's own. */
   readonly ids: readonly string[];
-  readonly taken: readonly Taken[];
+  readonly taken: readonly TakenPiece[];
   readonly calls: CallTeller;
 }
 
 const NOWHERE = { source: 0, path: [] };
 
-function partOf({ kind, bytes }: Content): JsonObject {
+function toApiPart({ kind, bytes }: Content): JsonObject {
   if (kind === "text") return { type: "text", text: bytes.toString() };
   return {
     type: imageType(bytes) ? "image" : "document",
@@ -40,82 +40,63 @@ function partOf({ kind, bytes }: Content): JsonObject {
   };
 }
 
-class Storer {
-  readonly entries: Entry[] = [];
-  readonly taken: Taken[] = [];
-  readonly calls = new CallTeller();
-  readonly keeper: Keeper;
-  readonly #model: Model;
-  #turn = 0;
+/** Stores all that happened through `put`, and gives its entries. Results are counted in the tokens of `model`. */
+export function storeHistory(past: Iterable<Happening>, put: Put, model: Model): StoredHistory {
+  const entries: HistoryEntry[] = [];
+  const taken: TakenPiece[] = [];
+  const calls = new CallTeller();
+  const keeper = new Keeper(put);
+  let turn = 0;
 
-  constructor(put: Put, model: Model) {
-    this.keeper = new Keeper(put);
-    this.#model = model;
+  /** Returns the content's position among the pieces. A result or an attachment has a `block`, and counts as taken. */
+  function store(content: Content, line: number, block?: Block): number {
+    keeper.add(content);
+    const id = keeper.ids.at(-1)!;
+    if (block) taken.push({ id, tokens: unanchoredTokens(block, model), what: describeBlock(block), line });
+    return keeper.ids.length - 1;
   }
 
-  see(happening: Happening): void {
-    if (happening.kind === "call") return this.#seeCall(happening);
-    if (happening.kind === "attached") return this.#seeAttachment(happening);
-    const last = this.entries.at(-1);
-    if (happening.by === "user" && !(last?.kind === "words" && last.by === "user")) this.#turn++;
-    this.entries.push(happening);
+  function storeAttachment({ label, content, line }: PastAttachment): void {
+    const block = readContent([toApiPart(content)], NOWHERE, () => ({ kind: "injected", label }))[0]!;
+    calls.seeFacts(block.facts);
+    entries.push({ kind: "attached", text: describeBlock(block), piece: store(content, line, block) });
   }
 
-  /** Returns the content's position among the pieces. */
-  #store(content: Content): number {
-    this.keeper.add(content);
-    return this.keeper.ids.length - 1;
-  }
-
-  #take(content: Content, block: Block, line: number): number {
-    const piece = this.#store(content);
-    const tokens = unanchoredTokens(block, this.#model);
-    this.taken.push({ id: this.keeper.ids[piece]!, tokens, what: describeBlock(block), line });
-    return piece;
-  }
-
-  #seeAttachment({ label, content, line }: PastAttachment): void {
-    const block = readContent([partOf(content)], NOWHERE, () => ({ kind: "injected", label }))[0]!;
-    this.calls.seeFacts(block.facts);
-    this.entries.push({
-      kind: "attached",
-      text: describeBlock(block),
-      piece: this.#take(content, block, line),
-    });
-  }
-
-  #seeCall(past: PastCall): void {
-    const input = asObject(parseJson(past.input.bytes.toString())) ?? {};
-    const call = describeCall("", past.name, input);
+  function storeCall({ name, input: json, results: contents, failed, exitCode, line }: PastCall): void {
+    const input = asObject(parseJson(json.bytes.toString())) ?? {};
+    const call = describeCall("", name, input);
     const texts = new Map<Block, string>();
-    const results = past.results.map((content) => {
-      const part = partOf(content);
-      const result = { type: "tool_result", content: [part], is_error: past.failed };
+    const results = contents.map((content) => {
+      const part = toApiPart(content);
+      const result = { type: "tool_result", content: [part], is_error: failed };
       const block = readContent([result], NOWHERE, () => ({ kind: "result" }), new Map([["", call]]))[0]!;
       block.call = call;
-      texts.set(block, typeof part.text === "string" ? part.text : "");
+      texts.set(block, asString(part.text) ?? "");
       return block;
     });
     const template = recordTemplate({
-      ...aboutCall(call),
-      turn: Math.max(1, this.#turn),
-      input: this.#store(past.input),
-      results: past.results.map((content, i) => this.#take(content, results[i]!, past.line)),
+      ...identifyCall(call),
+      turn: Math.max(1, turn),
+      input: store(json, line),
+      results: contents.map((content, i) => store(content, line, results[i])),
       notes: [],
     });
-    this.keeper.addTemplate({ template });
-    const textOf = (block: Block): string => texts.get(block)!;
-    const { exitCode } = past;
-    const record = this.keeper.ids.length - 1;
-    this.entries.push(...this.calls.see({ call, input, results, textOf, exitCode, record }));
+    keeper.addTemplate({ template });
+    const record = keeper.ids.length - 1;
+    entries.push(
+      ...calls.see({ call, input, results, textOf: (block) => texts.get(block)!, exitCode, record }),
+    );
   }
-}
 
-/** `model` is the one in whose tokens the results are counted. */
-export function storeHistory(past: Iterable<Happening>, put: Put, model: Model): StoredHistory {
-  const storer = new Storer(put, model);
-  for (const happening of past) storer.see(happening);
-  const { entries, taken, calls, keeper } = storer;
+  for (const happening of past) {
+    if (happening.kind === "call") storeCall(happening);
+    else if (happening.kind === "attached") storeAttachment(happening);
+    else {
+      // Several texts of the user's in a row are one prompt.
+      if (isPrompt(happening) && !isPrompt(entries.at(-1))) turn++;
+      entries.push(happening);
+    }
+  }
   keeper.addTemplate({ template: storedHistory(entries) });
   return { entries, taken, calls, ids: keeper.ids };
 }

@@ -13,7 +13,8 @@ const STOPS = /^(?:KillBash|KillShell|TaskStop)$/;
 /** A result says such things first. */
 const OPENING_CHARS = 600;
 
-export function backgroundInResult(text: string, call: ToolCall | undefined): Facts | undefined {
+/** The task that a tool's result reports as started or as ended. Undefined if it reports neither. */
+export function readResultTasks(text: string, call: ToolCall | undefined): Facts | undefined {
   if (call?.family === "Read") return undefined;
   const opening = text.slice(0, OPENING_CHARS);
   if (call?.taskId && (STOPS.test(call.family) || POLLED.test(opening))) return { endedTasks: [call.taskId] };
@@ -21,10 +22,11 @@ export function backgroundInResult(text: string, call: ToolCall | undefined): Fa
   return startedTask === undefined ? undefined : { startedTask };
 }
 
-/** On the wire, and to a plugin, this report looks like a prompt. */
+/** Whether a text is opencode's report of a shell's end. On the wire, and to a plugin, that looks like a prompt. */
 export const isShellReport = (text: string): boolean => SHELL_ENDED.test(text);
 
-export function backgroundInNotification(text: string): Facts | undefined {
+/** The tasks that a notification reports as ended. Undefined if there are none. */
+export function readNotifiedTasks(text: string): Facts | undefined {
   const shell = SHELL_ENDED.exec(text)?.[1];
   if (shell !== undefined) return { endedTasks: [shell] };
   const endedTasks = Array.from(text.matchAll(NOTIFIED), ([, id]) => id!);

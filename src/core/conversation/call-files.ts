@@ -1,5 +1,6 @@
 // The files that a tool call shows or changes, and how its tokens are shared among them.
 import { apportion } from "../../base/apportion.ts";
+import { sumBy } from "../../base/lists.ts";
 import type { Block, Facts } from "./conversation.ts";
 import type { Printed } from "./shell-reads.ts";
 import type { ToolCall } from "./tools.ts";
@@ -10,8 +11,8 @@ const COMPLAINT =
 const SHORTENED = /^<persisted-output>|^Process running with|\[Showing (?:lines|last) /m;
 const EDGE_CHARS = 400;
 
-/** What a shell command's result shows to be missing from it. */
-export function gapsIn(text: string): Facts | undefined {
+/** Finds the signs that a shell command's result lacks some of what was asked for. Undefined if there are none. */
+export function findGaps(text: string): Facts | undefined {
   const isShortened =
     text.includes("truncated") || SHORTENED.test(`${text.slice(0, EDGE_CHARS)}\n${text.slice(-EDGE_CHARS)}`);
   const mayComplain = text.length < EDGE_CHARS || text.includes("No such file");
@@ -23,7 +24,7 @@ export function gapsIn(text: string): Facts | undefined {
 const ERROR_LINES = 6;
 
 /** What a result holds, less the files that turned out not to be there. */
-function printedIn({ call, facts, outcome, lines }: Block): readonly Printed[] {
+function listPrinted({ call, facts, outcome, lines }: Block): readonly Printed[] {
   const printed = call?.printed ?? [];
   if (outcome === "error" && lines <= ERROR_LINES) return [];
   const isMissing = ({ name, isFile }: Printed): boolean =>
@@ -35,7 +36,8 @@ function printedIn({ call, facts, outcome, lines }: Block): readonly Printed[] {
     : printed.filter((each) => !isMissing(each));
 }
 
-export interface Share {
+/** The part of a block that is about one thing. */
+interface BlockShare {
   /** A file, or else what the call is about. */
   readonly name: string;
   readonly isFile: boolean;
@@ -46,7 +48,7 @@ const USUAL_FILE_LINES = 150;
 const USUAL_OUTPUT_LINES = 30;
 
 /** Nothing marks where one command's output ends. Each gets the lines that it asked for, and the others share the rest. */
-function byLines(printed: readonly Printed[], lines: number): Share[] {
+function shareByLines(printed: readonly Printed[], lines: number): BlockShare[] {
   const usual = ({ isFile }: Printed): number => (isFile ? USUAL_FILE_LINES : USUAL_OUTPUT_LINES);
   let asked = 0;
   let open = 0;
@@ -62,20 +64,20 @@ function byLines(printed: readonly Printed[], lines: number): Share[] {
   }));
 }
 
-function sharesOfCall({ kind }: Block, call: ToolCall, result: Block | undefined): readonly Share[] {
+function sharesOfCall({ kind }: Block, call: ToolCall, result: Block | undefined): readonly BlockShare[] {
   if (call.family === "Read" && call.printed[0])
     return [{ name: call.printed[0].name, isFile: true, weight: 1 }];
-  const printed = result ? printedIn(result) : [];
+  const printed = result ? listPrinted(result) : [];
   const showsFile = printed.some(({ isFile }) => isFile);
   if (call.changed.length > 0 && (kind !== "result" || !showsFile))
     return call.changed.map(({ file, chars }) => ({ name: file, isFile: true, weight: chars }));
   // A script's own text belongs to the files only if it does nothing but print them.
-  const isShared = kind === "result" ? showsFile : showsFile && printed.every(({ isFile }) => isFile);
-  return isShared ? byLines(printed, result!.lines) : [{ name: call.target, isFile: false, weight: 1 }];
+  const isShared = showsFile && (kind === "result" || printed.every(({ isFile }) => isFile));
+  return isShared ? shareByLines(printed, result!.lines) : [{ name: call.target, isFile: false, weight: 1 }];
 }
 
-/** Gives what each of these blocks of tool traffic is about. A block's weights add up to 1. */
-export function sharesAmong(blocks: readonly Block[]): (block: Block) => Share[] {
+/** Returns a function that says which files, or what else, one of these blocks is about. Its weights add up to 1. */
+export function sharesAmong(blocks: readonly Block[]): (block: Block) => BlockShare[] {
   // Where a result has several parts, the longest is the output and the others are the client's notes.
   const results = new Map<ToolCall | undefined, Block>();
   for (const block of blocks)
@@ -84,13 +86,13 @@ export function sharesAmong(blocks: readonly Block[]): (block: Block) => Share[]
   return (block) => {
     if (!block.call) return [{ name: "", isFile: false, weight: 1 }];
     const shares = sharesOfCall(block, block.call, results.get(block.call));
-    const sum = shares.reduce((total, { weight }) => total + weight, 0);
+    const sum = sumBy(shares, ({ weight }) => weight);
     return shares.map((share) => ({ ...share, weight: sum > 0 ? share.weight / sum : 1 / shares.length }));
   };
 }
 
 /** A block's tokens in whole numbers, one for each share. */
-export const tokensOfShares = ({ tokens }: Block, shares: readonly Share[]): number[] =>
+export const tokensOfShares = ({ tokens }: Block, shares: readonly BlockShare[]): number[] =>
   apportion(
     tokens,
     shares.map(({ weight }) => weight),

@@ -1,7 +1,7 @@
 // In Codex's code mode a call is a JavaScript program that calls the tools. This reads what its text makes plain.
 import { asString, parseJson } from "../../base/json.ts";
 
-export interface ScriptedCommand {
+interface ScriptedCommand {
   readonly cmd: string;
   /** A folder that the program works out is given as a variable, which names no folder for certain. */
   readonly workdir: string | undefined;
@@ -14,7 +14,7 @@ const PART = new RegExp(
   "g",
 );
 
-function textOf(literal: string): string {
+function parseLiteral(literal: string): string {
   if (literal.startsWith('"')) return asString(parseJson(literal)) ?? "?";
   return literal
     .slice(1, -1)
@@ -22,13 +22,14 @@ function textOf(literal: string): string {
 }
 
 /** The text of a literal, or of a constant that the program sets to one. */
-function valueOf(expression: string, script: string): string | undefined {
-  if (/^["'`]/.test(expression)) return textOf(expression);
+function resolveString(expression: string, script: string): string | undefined {
+  if (/^["'`]/.test(expression)) return parseLiteral(expression);
   const literal = new RegExp(String.raw`\bconst ${expression} *= *(${STRING}) *[;\n]`).exec(script)?.[1];
-  return literal === undefined ? undefined : textOf(literal);
+  return literal === undefined ? undefined : parseLiteral(literal);
 }
 
-export function commandsInScript(script: string): ScriptedCommand[] {
+/** The shell commands that a program spells out: each object in it that has a `cmd`, in order. */
+export function findScriptCommands(script: string): ScriptedCommand[] {
   const commands: ScriptedCommand[] = [];
   const objects: { cmd?: string | undefined; workdir?: string }[] = [];
   for (const [part, key, value] of script.matchAll(PART)) {
@@ -37,13 +38,14 @@ export function commandsInScript(script: string): ScriptedCommand[] {
     else if (part === "}") {
       objects.pop();
       if (object?.cmd !== undefined) commands.push({ cmd: object.cmd, workdir: object.workdir });
-    } else if (object && key === "cmd") object.cmd ??= valueOf(value ?? key, script);
-    else if (object && key === "workdir") object.workdir = valueOf(value ?? key, script) ?? "$workdir";
+    } else if (object && key === "cmd") object.cmd ??= resolveString(value ?? key, script);
+    else if (object && key === "workdir") object.workdir = resolveString(value ?? key, script) ?? "$workdir";
   }
   return commands;
 }
 
-export const toolsInScript = (script: string): string[] => [
+/** The names of the tools that a program calls, each once. */
+export const findScriptTools = (script: string): string[] => [
   ...new Set(script.match(/(?<=\btools\.)\w+(?=\()/g)),
 ];
 

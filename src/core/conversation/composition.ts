@@ -1,4 +1,4 @@
-// A window by kind of content.
+// A window's tokens, added up by kind of content.
 import type { Block, BlockKind } from "./conversation.ts";
 
 export type Composition = Record<
@@ -18,6 +18,7 @@ const PART_OF: Readonly<Record<BlockKind, keyof Composition>> = {
   log: "toolResults",
 };
 
+/** A window that has no blocks yet. */
 export const onlyPrefix = (prefix: number): Composition => ({
   prefix,
   conversation: 0,
@@ -27,6 +28,7 @@ export const onlyPrefix = (prefix: number): Composition => ({
   toolResults: 0,
 });
 
+/** A copy of `before` with the tokens of these blocks added. */
 export function withBlocks(before: Composition, blocks: readonly Block[]): Composition {
   const after = { ...before };
   for (const { kind, tokens } of blocks) after[PART_OF[kind]] += tokens;

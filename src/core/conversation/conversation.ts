@@ -1,8 +1,11 @@
-// What the model sees, as a flat list of typed blocks with token weights.
+// What the model sees, as a flat list of blocks: one for each text, image, tool call or part of a result.
+//
+// A block does not keep its text, so that a huge session fits in memory. It has the text's size, the few facts that a
+// cut needs, and its place in the source, from which the text can be read again.
 import type { JsonPath } from "../../base/json.ts";
 import type { Model, ReasoningRule } from "../billing/models.ts";
 import type { NamedDocument } from "./documents.ts";
-import type { ImageSize, Measure } from "./tokens.ts";
+import type { ImageSize, TextSize } from "./tokens.ts";
 import type { ToolCall } from "./tools.ts";
 import type { Call } from "../billing/usage.ts";
 
@@ -40,8 +43,8 @@ export type Form =
   /** A type of block that lagan does not look into; its label is the type. */
   | "opaque";
 
-/** How a tool call ended: `failing` is a check or an edit that is not marked as an error, but did not show that it worked. */
-export type Outcome = "ok" | "failing" | "error";
+/** How a tool call ended. `failing` is a check or an edit that is not marked as an error, but did not show that it worked. */
+type Ending = "ok" | "failing" | "error";
 
 export interface LogFacts {
   /** How many calls it stands for. */
@@ -78,7 +81,7 @@ export interface Facts {
 }
 
 /** A reader gives blocks with no `tokens`. A Conversation holds weighed copies of them, which nothing changes. */
-export interface Block extends Measure {
+export interface Block extends TextSize {
   readonly kind: BlockKind;
   readonly form: Form;
   /** The name of an injected block's kind, or of an input's field. */
@@ -91,7 +94,7 @@ export interface Block extends Measure {
   readonly envelope: string | undefined;
   readonly image: ImageSize | undefined;
   readonly toolUseId: string | undefined;
-  readonly outcome: Outcome;
+  readonly outcome: Ending;
   readonly facts: Facts | undefined;
   call: ToolCall | undefined;
   hold: Hold;
@@ -101,7 +104,7 @@ export interface Block extends Measure {
   tokens: number;
   /** What its pointer says and weighs, once something has asked. A policy asks at every prompt. */
   description: string | undefined;
-  pointer: Measure | undefined;
+  pointer: TextSize | undefined;
   /** The block that a reader gave, of which this one is a copy. */
   readonly origin?: Block | undefined;
 }
@@ -125,15 +128,15 @@ export interface Unweighed extends Conversation {
 }
 
 /** Where something lies in its source. */
-export interface Place {
+export interface BlockPlace {
   readonly source: number;
   readonly path: JsonPath;
 }
 
-export type BlockFields = Pick<Block, "kind"> & Partial<Omit<Block, keyof Measure | keyof Place>>;
+export type BlockFields = Pick<Block, "kind"> & Partial<Omit<Block, keyof TextSize | keyof BlockPlace>>;
 
-/** Every block has the same fields in the same order, which keeps millions of them small and fast. */
-export function makeBlock(size: Measure, place: Place, fields: BlockFields): Block {
+/** Makes an unweighed block. Every block has the same fields in the same order, which keeps millions of them small and fast. */
+export function makeBlock(size: TextSize, place: BlockPlace, fields: BlockFields): Block {
   return {
     kind: fields.kind,
     form: fields.form ?? "text",
@@ -185,6 +188,7 @@ export function copyBlock(block: Block, step: number, tokens: number): Block {
   };
 }
 
+/** The block that a reader gave, by which the copies of one block can be matched. */
 export const originOf = (block: Block): Block => block.origin ?? block;
 
 export function isFromModel({ kind }: Block): boolean {
@@ -198,12 +202,16 @@ export function isMedia({ form }: Block): boolean {
 /** A result's size without the client's frame. */
 export const outputChars = ({ chars, facts }: Block): number => chars - (facts?.frameChars ?? 0);
 
+/** Whether a block is a pointer that an earlier cut left. */
 export function isCut({ form }: Block): boolean {
   return form === "pointer" || form === "guide";
 }
 
-/** The blocks of each step, in order. */
-export function* stepsOf(blocks: readonly Block[]): Generator<readonly Block[]> {
+/** The blocks of one response, and all that follow it until the next response. It is never empty. */
+export type Step = readonly Block[];
+
+/** Splits a conversation's blocks into its steps, in order. */
+export function* stepsOf(blocks: readonly Block[]): Generator<Step> {
   for (let start = 0, end = 0; start < blocks.length; start = end) {
     while (blocks[end]?.step === blocks[start]!.step) end++;
     yield blocks.slice(start, end);
@@ -239,7 +247,7 @@ export interface Assembled {
   readonly orphans: ReadonlySet<Block>;
 }
 
-/** Gives blocks of the caller's own to weigh: each has its step, and each result its call. */
+/** Makes a conversation whose blocks the caller may weigh. Each is given its step, and each result its call. */
 export function assemble({ blocks, calls, model, stepOf, dropsOrphans, handedOver }: Unweighed): Assembled {
   if (handedOver) for (const block of blocks) block.step = stepOf(block.source);
   const own = handedOver ? blocks : blocks.map((block) => copyBlock(block, stepOf(block.source), 0));

@@ -4,8 +4,8 @@ const INSTRUCTIONS =
   /(?:^|[/\\:])(?:(?:CLAUDE(?:\.local)?|AGENTS(?:\.override)?|SKILL)\.md|\.claude[/\\]rules[/\\].+)$/;
 const PLAN = /[/\\]\.claude[/\\]plans[/\\]/;
 
-export const isInstructions = (file: string | undefined): boolean =>
-  file !== undefined && INSTRUCTIONS.test(file);
+/** Whether a file holds standing instructions, as CLAUDE.md and a skill do. */
+export const isInstructions = (file = ""): boolean => INSTRUCTIONS.test(file);
 
 export const isPlanFile = (file: string): boolean => PLAN.test(file);
 
@@ -31,7 +31,7 @@ const DIRECTS =
   /\b(?:follow(?:s|ing)?|implement|according to|as (?:per|described|specified|written|laid out|set out)|adhere|conform|comply|stick to|execute|carry out|work (?:on|from|through)|do what|based on|source of truth|is the spec)/;
 
 /** The documents that a user's prompt names. It cannot know whether they exist: only those that get read matter. */
-export function documentsNamedIn(prompt: string): NamedDocument[] {
+export function findNamedDocuments(prompt: string): NamedDocument[] {
   const text = prompt.slice(0, PROMPT_CHARS).toLowerCase().normalize();
   // Its words for "follow" are English, so a prompt in another script gets the benefit of the doubt.
   const directs = DIRECTS.test(text) || /(?!\p{Script=Latin})\p{L}/u.test(text);
@@ -39,20 +39,17 @@ export function documentsNamedIn(prompt: string): NamedDocument[] {
     const toFollow = directs || name.search(KIND_OF_DOCUMENT) >= 0;
     return PROSE_FILE.test(name) || directs ? { name, toFollow } : [];
   });
-  const others = directs
-    ? [
-        ...(text.match(LINK) ?? []),
-        ...Array.from(text.matchAll(ISSUE), ([, number]) => `issue ${number}`),
-        ...(files.length > 0 ? [] : Array.from(text.matchAll(KIND_OF_DOCUMENT), ([, word]) => word!)),
-      ]
-    : [];
-  return [...files, ...Array.from(new Set(others), (name) => ({ name, toFollow: true }))].slice(
-    0,
-    MOST_NAMES,
-  );
+  if (!directs) return files.slice(0, MOST_NAMES);
+  const others = [
+    ...(text.match(LINK) ?? []),
+    ...Array.from(text.matchAll(ISSUE), ([, number]) => `issue ${number}`),
+    ...(files.length > 0 ? [] : Array.from(text.matchAll(KIND_OF_DOCUMENT), ([, word]) => word!)),
+  ];
+  const followed = Array.from(new Set(others), (name) => ({ name, toFollow: true }));
+  return [...files, ...followed].slice(0, MOST_NAMES);
 }
 
-/** Whether `name`, as `documentsNamedIn` gives it, means what a call read. */
+/** Whether `name`, as `findNamedDocuments` gives it, means what a call read. */
 export function isNamedBy(name: string, read: string): boolean {
   const path = read.toLowerCase().normalize();
   if (name === path) return true;

@@ -35,13 +35,13 @@ export const wasStopped = (whole: string, call: ToolCall): boolean =>
 const CLOSING_PART = /^(?:Exited with code (-?\d+)|Killed by SIG\w+|Timed out before completion)(?:$|\n)/;
 
 /** opencode 2 sends a failed command as a success, whose last part says how it ended. This marks it as an error. */
-export function withEnding(result: JsonObject): JsonObject {
+export function markFailedEnding(result: JsonObject): JsonObject {
   const parts = asArray(result.content);
   const closing = parts.length > 1 && CLOSING_PART.exec(asString(asObject(parts.at(-1))?.text) ?? "");
   return closing ? { ...result, is_error: true, exit_code: closing[1] && Number(closing[1]) } : result;
 }
 
-function fromJson(whole: string): Output | undefined {
+function parseJsonOutput(whole: string): Output | undefined {
   const answer = asObject(parseJson(whole)) ?? {};
   const text = asString(answer.output);
   const code = answer.exit_code ?? valueAt(answer, ["metadata", "exit_code"]);
@@ -51,9 +51,10 @@ function fromJson(whole: string): Output | undefined {
   return typeof id === "number" ? { text, running: `Process running with session ID ${id}` } : undefined;
 }
 
-/** Undefined unless Codex has framed the result. It marks no result as an error, so only this shows one. */
-export function codexOutput(whole: string, call: ToolCall | undefined): Output | undefined {
-  if (whole.startsWith("{")) return ANSWERS_IN_JSON.test(call?.name ?? "") ? fromJson(whole) : undefined;
+/** Takes Codex's header off a result. Undefined if it has none. Codex marks no result as an error, so only this shows one. */
+export function parseCodexOutput(whole: string, call: ToolCall | undefined): Output | undefined {
+  if (whole.startsWith("{"))
+    return ANSWERS_IN_JSON.test(call?.name ?? "") ? parseJsonOutput(whole) : undefined;
   const header = call?.family === "Read" && call.name !== "exec" ? undefined : CODEX_HEADER.exec(whole)?.[0];
   if (header === undefined) return undefined;
   return {
@@ -63,10 +64,11 @@ export function codexOutput(whole: string, call: ToolCall | undefined): Output |
   };
 }
 
-/** `failed` says that the result is an error. */
-export function outputOf(whole: string, call: ToolCall | undefined, failed: boolean): Output {
-  const framed = codexOutput(whole, call);
-  if (framed || !failed) return framed ?? { text: whole };
+/** Separates what a command printed from what any client added to it. `failed` says that the result is an error. */
+export function parseOutput(whole: string, call: ToolCall | undefined, failed: boolean): Output {
+  const framed = parseCodexOutput(whole, call);
+  if (framed) return framed;
+  if (!failed) return { text: whole };
   const opening = CLAUDE_EXIT.exec(whole);
   if (opening) return { text: whole.slice(opening[0].length), exitCode: opening[1] };
   const closing = PI_EXIT.exec(whole.slice(-PI_EXIT_CHARS));

@@ -5,7 +5,7 @@ const HOME = /^(?:\/(?:home|Users)\/[^/]+|\/root(?=\/|$)|[A-Za-z]:[/\\]Users[/\\
 /** Absolute, with no step that begins with a dot and no doubled slash. Most paths are. */
 const TIDY = /^(?:\/[^/.][^/]*)+$/;
 
-export const isAbsolute = (path: string): boolean => /^(?:[/\\]|~(?:[/\\]|$))/.test(path) || DRIVE.test(path);
+const isAbsolute = (path: string): boolean => /^(?:[/\\]|~(?:[/\\]|$))/.test(path) || DRIVE.test(path);
 
 /** `path` as seen from `folder`, without `.` and `..`. It stays relative if the folder is, or is not known. */
 export function resolvePath(folder: string, path: string): string {
@@ -21,8 +21,10 @@ export function resolvePath(folder: string, path: string): string {
     if (step === ".." && steps.length > 0 && steps.at(-1) !== "..") steps.pop();
     else if (step !== "." && step !== "") steps.push(step);
   }
+  // Two backslashes begin a network path, but only on Windows.
   const root = /^(?:\/|\\\\)/.exec(whole)?.[0] ?? "";
-  return DRIVE.test(whole) ? steps.join("\\") : (onWindows || root === "/" ? root : "") + steps.join("/");
+  if (DRIVE.test(whole)) return steps.join("\\");
+  return (onWindows || root === "/" ? root : "") + steps.join("/");
 }
 
 /** On the wire the working folder is not known, so a relative path stands for any that ends with it. */

@@ -3,7 +3,8 @@
 /** The first line and the last, from 1. */
 export type LineRange = readonly [first: number, last: number];
 
-export interface Asked {
+/** What one command of such a program is asked to print. */
+export interface PrintRequest {
   /** Where its files are among its arguments. With none, it prints what is piped to it. */
   readonly operands: readonly number[];
   /** `some`: lines whose numbers are not known. `derived`: something worked out from them. `matches`: a search. */
@@ -12,7 +13,7 @@ export interface Asked {
   readonly count?: number;
 }
 
-interface Arguments {
+interface ParsedArguments {
   readonly operands: number[];
   readonly options: (readonly [name: string, value: string])[];
 }
@@ -22,8 +23,8 @@ const WHOLE = [ALL_LINES];
 const USUAL_HEAD_LINES = 10;
 
 /** `valued` matches the options that take a value. */
-function parse(args: readonly string[], valued: RegExp): Arguments {
-  const found: Arguments = { operands: [], options: [] };
+function parseArguments(args: readonly string[], valued: RegExp): ParsedArguments {
+  const found: ParsedArguments = { operands: [], options: [] };
   for (let i = 0; i < args.length; i++) {
     const arg = args[i]!;
     const joined = /^(--[\w-]+)=([^]*)|^(-[a-z])([+-]?[\d:].*)/.exec(arg);
@@ -34,20 +35,26 @@ function parse(args: readonly string[], valued: RegExp): Arguments {
   return found;
 }
 
-const valueOf = ({ options }: Arguments, name: RegExp): string | undefined =>
-  options.findLast(([each]) => name.test(each))?.[1];
+const listValues = ({ options }: ParsedArguments, name: RegExp): string[] =>
+  options.filter(([each]) => name.test(each)).map(([, value]) => value);
+const lastValue = (given: ParsedArguments, name: RegExp): string | undefined =>
+  listValues(given, name).at(-1);
+const hasOption = (given: ParsedArguments, name: RegExp): boolean => listValues(given, name).length > 0;
 
-const whole =
+/** The reader for a program that prints its files whole. */
+const printsWhole =
   (valued = /^$/) =>
-  (args: readonly string[]): Asked => ({ operands: parse(args, valued).operands, lines: WHOLE });
+  (args: readonly string[]): PrintRequest => ({
+    operands: parseArguments(args, valued).operands,
+    lines: WHOLE,
+  });
 
-function headOrTail(args: readonly string[], isHead: boolean): Asked {
-  const given = parse(args, /^-(?:[nc]|-lines|-bytes)$/);
+function parseHeadOrTail(args: readonly string[], isHead: boolean): PrintRequest {
+  const given = parseArguments(args, /^-(?:[nc]|-lines|-bytes)$/);
   const { operands, options } = given;
   const bare = options.find(([name]) => /^-\d+$/.test(name))?.[0].slice(1);
-  const amount = valueOf(given, /^-(?:n|-lines)$/) ?? bare ?? String(USUAL_HEAD_LINES);
-  if (valueOf(given, /^-(?:c|-bytes)$/) !== undefined || !/^\+?\d+$/.test(amount))
-    return { operands, lines: "some" };
+  const amount = lastValue(given, /^-(?:n|-lines)$/) ?? bare ?? String(USUAL_HEAD_LINES);
+  if (hasOption(given, /^-(?:c|-bytes)$/) || !/^\+?\d+$/.test(amount)) return { operands, lines: "some" };
   if (isHead) return { operands, lines: [[1, Number(amount)]] };
   return amount.startsWith("+")
     ? { operands, lines: [[Number(amount), Infinity]] }
@@ -61,15 +68,14 @@ function sedRange(command: string): LineRange | undefined {
   return [Number(first), Math.max(Number(first), end)];
 }
 
-function sed(args: readonly string[]): Asked {
-  const script = /^-(?:[nEr]*e|-expression)$/;
-  const given = parse(args, /^-(?:[nEr]*[ef]|-expression|-file)$/);
-  const { operands, options } = given;
-  if (valueOf(given, /^-(?:[a-zA-Z]*i|-in-place)/) !== undefined) return { operands: [], lines: "matches" };
-  if (valueOf(given, /^-(?:[nEr]*f|-file)$/) !== undefined) return { operands, lines: "derived" };
-  const scripts = options.flatMap(([name, value]) => (script.test(name) ? value : []));
+function parseSed(args: readonly string[]): PrintRequest {
+  const given = parseArguments(args, /^-(?:[nEr]*[ef]|-expression|-file)$/);
+  const { operands } = given;
+  if (hasOption(given, /^-(?:[a-zA-Z]*i|-in-place)/)) return { operands: [], lines: "matches" };
+  if (hasOption(given, /^-(?:[nEr]*f|-file)$/)) return { operands, lines: "derived" };
+  const scripts = listValues(given, /^-(?:[nEr]*e|-expression)$/);
   const text = scripts.length > 0 ? scripts.join(";") : (args[operands.shift() ?? -1] ?? "");
-  if (valueOf(given, /^-(?:[a-zA-Z]*n[a-zA-Z]*|-quiet|-silent)$/) === undefined)
+  if (!hasOption(given, /^-(?:[a-zA-Z]*n[a-zA-Z]*|-quiet|-silent)$/))
     return { operands, lines: /^\d+q$/.test(text) ? [[1, parseInt(text)]] : "some" };
   const commands = text.split(/\s*[;\n]\s*/).filter((command) => !/^(?:\d+q)?$/.test(command));
   const ranges = commands.map(sedRange).filter((range) => range !== undefined);
@@ -77,7 +83,7 @@ function sed(args: readonly string[]): Asked {
   return { operands, lines: /^(?:s\W|\/(?:[^/\\]|\\.)*\/I? *[p=]$)/.test(text) ? "matches" : "some" };
 }
 
-function awkLines(program: string): Asked["lines"] {
+function awkLines(program: string): PrintRequest["lines"] {
   const [, condition = "", action] = /^([^{]*)(\{[^]*)?$/.exec(program.replace(/\s+/g, "")) ?? [];
   if (action !== undefined && !/^\{print(?:;?\}|[^{}]*\$0[^{}]*\})$/.test(action)) return "derived";
   if (/^1?$/.test(condition)) return WHOLE;
@@ -89,20 +95,21 @@ function awkLines(program: string): Asked["lines"] {
   return [[Number(from) + (fromIncluded ? 0 : 1), Number(to) - (toIncluded ? 0 : 1)]];
 }
 
-function awk(args: readonly string[]): Asked {
-  const given = parse(args, /^-[Fvfi]$/);
+function parseAwk(args: readonly string[]): PrintRequest {
+  const given = parseArguments(args, /^-[Fvfi]$/);
   const { operands } = given;
-  if (valueOf(given, /^-[fi]$/) !== undefined) return { operands: [], lines: "derived" };
+  if (hasOption(given, /^-[fi]$/)) return { operands: [], lines: "derived" };
   const lines = awkLines(args[operands.shift() ?? -1] ?? "");
   return { operands: operands.filter((at) => !/^\w+=/.test(args[at]!)), lines };
 }
 
-function bat(args: readonly string[]): Asked {
-  const { operands, options } = parse(
+function parseBat(args: readonly string[]): PrintRequest {
+  const given = parseArguments(
     args,
     /^-(?:[rlHm]|-(?:line-range|language|style|theme|color|paging|wrap|tabs|decorations|highlight-line|file-name))$/,
   );
-  const ranges = options.flatMap(([name, value]) => (/^-(?:r|-line-range)$/.test(name) ? value : []));
+  const { operands } = given;
+  const ranges = listValues(given, /^-(?:r|-line-range)$/);
   if (ranges.some((range) => !/^\d*:\d*$/.test(range))) return { operands, lines: "some" };
   const lines = ranges.map((range): LineRange => {
     const [first, last] = range.split(":");
@@ -112,36 +119,35 @@ function bat(args: readonly string[]): Asked {
 }
 
 /** PowerShell's `Get-Content` and `Select-Object`. */
-function cmdlet(args: readonly string[]): Asked {
-  const given = parse(
+function parseCmdlet(args: readonly string[]): PrintRequest {
+  const given = parseArguments(
     args,
     /^-(?:TotalCount|Head|First|Skip|Tail|Last|Encoding|ReadCount|Delimiter|Index|ErrorAction)$/i,
   );
   const { operands } = given;
-  const last = valueOf(given, /^-(?:Tail|Last|Index)$/i);
-  const skipped = Number(valueOf(given, /^-Skip$/i) ?? 0);
-  const count = Number(valueOf(given, /^-(?:TotalCount|Head|First)$/i) ?? Infinity);
-  const isKnown = last === undefined && !Number.isNaN(skipped + count);
+  const skipped = Number(lastValue(given, /^-Skip$/i) ?? 0);
+  const count = Number(lastValue(given, /^-(?:TotalCount|Head|First)$/i) ?? Infinity);
+  const isKnown = !hasOption(given, /^-(?:Tail|Last|Index)$/i) && !Number.isNaN(skipped + count);
   return { operands, lines: isKnown ? [[skipped + 1, skipped + count]] : "some" };
 }
 
-/** By name, in lower case. */
-export const PRINTERS: ReadonlyMap<string, (args: readonly string[]) => Asked> = new Map([
-  ["cat", whole(/^-Encoding$/i)],
-  ["tac", whole(/^-s$/)],
-  ["less", whole()],
-  ["more", whole()],
-  ["pr", whole(/^-[hlwo]$/)],
-  ["nl", whole(/^-[bdfhilnsvw]$/)],
-  ["head", (args) => headOrTail(args, true)],
-  ["tail", (args) => headOrTail(args, false)],
-  ["sed", sed],
-  ["awk", awk],
-  ["bat", bat],
-  ["batcat", bat],
-  ["get-content", cmdlet],
-  ["gc", cmdlet],
-  ["select-object", (args) => ({ ...cmdlet(args), operands: [] })],
+/** For each program, by its name in lower case, the function that reads its arguments. */
+export const PRINTERS: ReadonlyMap<string, (args: readonly string[]) => PrintRequest> = new Map([
+  ["cat", printsWhole(/^-Encoding$/i)],
+  ["tac", printsWhole(/^-s$/)],
+  ["less", printsWhole()],
+  ["more", printsWhole()],
+  ["pr", printsWhole(/^-[hlwo]$/)],
+  ["nl", printsWhole(/^-[bdfhilnsvw]$/)],
+  ["head", (args) => parseHeadOrTail(args, true)],
+  ["tail", (args) => parseHeadOrTail(args, false)],
+  ["sed", parseSed],
+  ["awk", parseAwk],
+  ["bat", parseBat],
+  ["batcat", parseBat],
+  ["get-content", parseCmdlet],
+  ["gc", parseCmdlet],
+  ["select-object", (args) => ({ ...parseCmdlet(args), operands: [] })],
   // In cmd and PowerShell it prints a file. Elsewhere it says what a command is.
   ["type", (args) => ({ operands: args.flatMap((arg, at) => (/\.\w+$/.test(arg) ? at : [])), lines: WHOLE })],
 ]);

@@ -7,21 +7,18 @@ export const REMINDER_TAG = "<system-reminder>";
 /** The label of what a hook said before a tool ran. It hangs on the row before the result. */
 export const BEFORE_TOOL = "hook output before a tool";
 
+const MOST_THROWAWAY_CHARS = 2000;
 const THROWAWAY =
   /^(?:<total_tokens>|Token usage: |The (?:TodoWrite|task) tools? ha|The user hasn't heard from you)/;
 
 /** Whether a text is nothing but reminders that the client repeats every few steps, each on one line. */
 export function isThrowaway(text: string): boolean {
-  const lines =
-    text.length < 2000
-      ? text
-          .replace(/<\/?system-reminder>/g, "")
-          .split("\n")
-          .filter(Boolean)
-      : [];
+  if (text.length >= MOST_THROWAWAY_CHARS) return false;
+  const lines = text.replace(/<\/?system-reminder>/g, "").match(/[^\n]+/g) ?? [];
   return lines.length > 0 && lines.every((line) => THROWAWAY.test(line));
 }
 
+/** How the notes open that matter only when they come, each with the label that its block gets. */
 const STALE: readonly (readonly [RegExp, string])[] = [
   [/^(?:PreToolUse|PermissionRequest)\b/, BEFORE_TOOL],
   [/^(?:PostToolUse\w*:\S+|UserPromptSubmit) hook (?:additional context|success): /, "hook output"],
@@ -46,6 +43,7 @@ export const REPORT: TextRole = {
 /** The client warns the model that a background task's report is not the user's. */
 const SENT_REPORT = /^(?:<system-reminder>\n)?\[SYSTEM NOTIFICATION[^<]*<task-notification>/;
 
+/** Says whether a text in the user's role is a prompt, or which kind of note. A note of no known kind is never cut. */
 export function sentTextRole(text: string): TextRole {
   const closed = /<\/task-notification>\s*(?:<\/system-reminder>\s*)?$/.test(text.slice(-80));
   if (closed && SENT_REPORT.test(text) && !text.includes(REMINDER_TAG, 1)) return REPORT;
@@ -62,7 +60,7 @@ export function sentTextRole(text: string): TextRole {
     : { kind: "injected", label: "rider" };
 }
 
-/** A result's own text with any log, and whatever rides after them. */
+/** Splits a result's text into its own, with any log, and the reminders that the client appended to it. */
 export function splitAttachment(
   text: string,
   toolUseId: unknown,

@@ -3,7 +3,7 @@
 
 export type Purpose = "listing" | "inspection" | "check" | "other";
 
-export interface ShellUse {
+interface ShellUse {
   readonly purpose: Purpose;
   /** The program that matters, with its subcommand: `git diff`. */
   readonly head: string;
@@ -11,7 +11,9 @@ export interface ShellUse {
 
 const words = (list: string): ReadonlySet<string> => new Set(list.split(" "));
 
+/** Commands that say nothing of a script's purpose. */
 const NEUTRAL = words("cd pushd popd export set true false : test [ sleep read for done fi } echo");
+/** Words that come before the program that really runs. Some do so only with a certain first argument. */
 const WRAPPERS = words("if then elif else while until do { ! time timeout npx bunx uvx xargs command");
 const WRAPPING_ARGUMENTS: ReadonlyMap<string, string> = new Map([
   ["uv", "run"],
@@ -41,7 +43,7 @@ const WRITES: ReadonlyMap<string, RegExp> = new Map([
 ]);
 
 /**
- * One token: a comment, a redirection with its target, a separator, or a word with its quotes.
+ * One token: a comment (group 1), a redirection with its target (2), a separator (3), or a word with its quotes (4).
  * This is no full parser, which cost a fifth of a trim's time: what it cannot follow counts as "other".
  */
 export const TOKEN =
@@ -51,7 +53,7 @@ const HARMLESS_REDIRECT = /^\d?(?:<(?!<)|>&|&?>+\s*\/dev\/null$)/;
 export const MAX_SCRIPT_CHARS = 8000;
 
 /** The program that a command runs and its arguments, past assignments, keywords and wrappers. */
-export function unwrapped(argv: readonly string[]): readonly [name: string, args: readonly string[]] {
+export function unwrapCommand(argv: readonly string[]): readonly [name: string, args: readonly string[]] {
   let wrapped = false;
   for (let i = 0; i < argv.length; i++) {
     const word = argv[i]!;
@@ -65,23 +67,23 @@ export function unwrapped(argv: readonly string[]): readonly [name: string, args
   return ["true", []];
 }
 
-export function subcommandOf(args: readonly string[]): string {
-  return (
-    args.find((arg, i) => !arg.startsWith("-") && arg !== "run" && !/^-[Cc]$/.test(args[i - 1] ?? "")) ?? ""
-  );
+/** The first argument that is no option, such as `diff` in `git -C app diff`. `run` is passed over. */
+export function findSubcommand(args: readonly string[]): string {
+  const isOptionValue = (at: number): boolean => /^-[Cc]$/.test(args[at - 1] ?? "");
+  return args.find((arg, at) => !arg.startsWith("-") && arg !== "run" && !isOptionValue(at)) ?? "";
 }
 
 /** A program with its subcommand, if it has them: `git diff`. */
-export const headOf = (name: string, args: readonly string[]): string =>
-  HAS_SUBCOMMANDS.has(name) ? `${name} ${subcommandOf(args)}`.trim() : name;
+export const nameProgram = (name: string, args: readonly string[]): string =>
+  HAS_SUBCOMMANDS.has(name) ? `${name} ${findSubcommand(args)}`.trim() : name;
 
-function purposeOf(name: string, args: readonly string[]): Purpose {
+function classifyCommand(name: string, args: readonly string[]): Purpose {
   const writes = WRITES.get(name);
   if (writes && args.some((arg) => writes.test(arg))) return "other";
   if (LISTS.has(name)) return "listing";
   if (LOOKS.has(name)) return "inspection";
   if (CHECKERS.has(name)) return "check";
-  const subcommand = subcommandOf(args);
+  const subcommand = findSubcommand(args);
   if (name === "git") {
     const onlyLists =
       /^(?:branch|remote)$/.test(subcommand) &&
@@ -94,7 +96,7 @@ function purposeOf(name: string, args: readonly string[]): Purpose {
 /** A script is as eventful as its most eventful command. */
 const RANK: readonly Purpose[] = ["listing", "inspection", "check", "other"];
 
-interface Command {
+interface SimpleCommand {
   readonly name: string;
   readonly args: readonly string[];
   /** The separator before it, such as `|`. */
@@ -104,7 +106,7 @@ interface Command {
 }
 
 /** The commands of a script, up to its first here-document. */
-function* commandsIn(whole: string): Generator<Command> {
+function* splitCommands(whole: string): Generator<SimpleCommand> {
   const script = `${whole.slice(0, MAX_SCRIPT_CHARS).trim()}\n`;
   let plain = whole.length <= MAX_SCRIPT_CHARS;
   let heredoc = false;
@@ -123,7 +125,7 @@ function* commandsIn(whole: string): Generator<Command> {
       plain &&= HARMLESS_REDIRECT.test(redirect);
       heredoc ||= redirect.includes("<<");
     } else if (argv.length > 0 || !plain) {
-      const [name, args] = unwrapped(argv);
+      const [name, args] = unwrapCommand(argv);
       yield { name, args, before, plain };
       argv = [];
     }
@@ -132,14 +134,16 @@ function* commandsIn(whole: string): Generator<Command> {
   }
 }
 
-export function shellUse(script: string): ShellUse {
+/** What a script is for, and the program that makes it so. A script that cannot be followed is `other`. */
+export function classifyScript(script: string): ShellUse {
   let rank = -1;
   let head = "";
   let understood = true;
-  for (const { name, args, before, plain } of commandsIn(script)) {
-    const own = NEUTRAL.has(name) ? -1 : RANK.indexOf(purposeOf(name, args));
+  for (const { name, args, before, plain } of splitCommands(script)) {
+    const own = NEUTRAL.has(name) ? -1 : RANK.indexOf(classifyCommand(name, args));
     // A filter after a listing (`ls | head`) does not rename it, nor do the words after a `$(…)`.
-    if (own > rank && !(rank === 0 && own === 1) && before !== ")") head = headOf(name, args);
+    const filtersListing = RANK[rank] === "listing" && RANK[own] === "inspection";
+    if (own > rank && !filtersListing && before !== ")") head = nameProgram(name, args);
     rank = Math.max(rank, own);
     understood = plain;
     if (RANK[rank] === "other") break;
@@ -176,12 +180,13 @@ export function runsCheck(script: string): boolean {
   const lines = withoutHeredocs(script)
     .slice(0, MAX_SCRIPT_CHARS)
     .replace(/<<(\w+) .*? \1/g, "");
-  return Array.from(commandsIn(lines)).some(({ name, args }) => purposeOf(name, args) === "check");
+  return Array.from(splitCommands(lines)).some(({ name, args }) => classifyCommand(name, args) === "check");
 }
 
 const FAILURE =
   /\b(?:FAIL(?:ED|URE)?|ERR(?:OR)?|Traceback|panic(?:ked)?)\b|[Ee]rror(?::|\[| TS)|\b[1-9]\d* (?:fail|error|problem|issue)|^not ok|[✗✘×]/m;
 
+/** Whether an output has any of the words or signs with which tools report a failure. */
 export const showsFailure = (output: string): boolean => FAILURE.test(output);
 
 /** How a run that went wrong can end without any of the words above. */

@@ -4,7 +4,7 @@ import { imageMeta } from "image-meta";
 import type { Model, Tokenizer } from "../billing/models.ts";
 
 /** All that lagan remembers of a text, so that a gigabyte of transcript fits in memory. */
-export interface Measure {
+export interface TextSize {
   readonly chars: number;
   readonly lines: number;
   /** Tokens on the current tokenizer. */
@@ -28,7 +28,7 @@ const WIDE = 6;
 /** A space after a space. */
 const INDENT = 7;
 
-function classOf(byte: number, previous: number): number {
+function classifyByte(byte: number, previous: number): number {
   if (byte >= 0x80) return WIDE;
   if (byte === 0x0a) return NEWLINE;
   if (byte === 0x20 || byte === 0x09 || byte === 0x0d)
@@ -39,8 +39,8 @@ function classOf(byte: number, previous: number): number {
 }
 
 /** Hundredths of a token for a byte of UTF-8. Starting a run of a class costs extra. */
-function costOf(byte: number, previous: number): number {
-  const current = classOf(byte, previous);
+function byteCost(byte: number, previous: number): number {
+  const current = classifyByte(byte, previous);
   const starts = previous !== current;
   if (current === LOWER) return starts && previous !== UPPER ? 67 : 24;
   if (current === UPPER) return starts ? 165 : 59;
@@ -50,18 +50,24 @@ function costOf(byte: number, previous: number): number {
   return current === SPACE || (current === WIDE && byte < 0xc0) ? 0 : 99;
 }
 
-/** Both functions in one table, indexed by class and byte: the line break, the cost, and the next class. */
+/**
+ * The two functions above as one table, whose index is the previous class times 256 plus the byte. From its high byte
+ * down, an entry has 1 for a line break, the cost, and the next class, which so lies ready for the next look-up.
+ */
 const STEP = Int32Array.from({ length: 8 << 8 }, (_, i) => {
   const previous = i >> 8;
   const byte = i & 0xff;
-  return (Number(byte === 0x0a) << 24) | (costOf(byte, previous) << 16) | (classOf(byte, previous) << 8);
+  return (
+    (Number(byte === 0x0a) << 24) | (byteCost(byte, previous) << 16) | (classifyByte(byte, previous) << 8)
+  );
 });
 
 const encoder = new TextEncoder();
 /** A loop over bytes runs several times faster than one over strings, which come in many layouts. */
 const scratch = new Uint8Array(1 << 16);
 
-export function measure(text: string): Measure {
+/** Measures a text in one pass over its UTF-8. The fingerprint is its FNV-1a hash, less two bits. */
+export function measure(text: string): TextSize {
   const bytes = scratch;
   const steps = STEP;
   let hundredths = 0;
@@ -108,7 +114,7 @@ export function imageSize(base64: string): ImageSize | undefined {
 export function imageType(bytes: Uint8Array): string | undefined {
   try {
     const { type = "" } = imageMeta(bytes);
-    return /^(?:png|gif|webp)$/.test(type) ? type : type === "jpg" ? "jpeg" : undefined;
+    return /^(?:png|gif|webp|jpg)$/.test(type) ? type.replace("jpg", "jpeg") : undefined;
   } catch {
     return undefined;
   }

@@ -3,11 +3,11 @@
 import type { Block, Hold } from "./conversation.ts";
 import { asCount, asString, type JsonObject } from "../../base/json.ts";
 import { isInstructions } from "./documents.ts";
-import { commandsInScript, toolsInScript, trimsOutput } from "./code-mode.ts";
+import { findScriptCommands, findScriptTools, trimsOutput } from "./code-mode.ts";
 import { resolvePath } from "./paths.ts";
 import type { LineRange } from "./printers.ts";
-import { filesIn, printedBy, type Printed } from "./shell-reads.ts";
-import { keepsExitCode, shellUse, type Purpose } from "./shell.ts";
+import { listShownFiles, findPrinted, type Printed } from "./shell-reads.ts";
+import { keepsExitCode, classifyScript, type Purpose } from "./shell.ts";
 import { headline, pathTail } from "../../base/text.ts";
 
 export interface ToolCall {
@@ -49,55 +49,44 @@ const RECALL_TARGET = "lagan recall";
 const DOCUMENT = /\.(?:mdx?|txt|rst|adoc|org|ya?ml|json|proto|html)$/;
 const NONE: readonly never[] = [];
 
-/** Holds on a tool's result and input, where they differ from none. */
-const HOLDS: ReadonlyMap<string, readonly [result: Hold, input: Hold]> = new Map([
-  ["AskUserQuestion", ["always", "always"]],
-  ["SendUserMessage", ["always", "always"]],
-  // On resume the client rebuilds its scheduled jobs from these.
-  ["CronCreate", ["always", "always"]],
-  ["CronDelete", ["always", "always"]],
-  ["ScheduleWakeup", ["always", "always"]],
-  ["Skill", ["always", "always"]],
-  ["ToolSearch", ["always", "always"]],
-  ["Agent", ["valued", "none"]],
-  ["Task", ["valued", "none"]],
-  ["TaskOutput", ["valued", "none"]],
-  ["AgentOutputTool", ["valued", "none"]],
-]);
+/** No cut takes the calls or the results of these. On resuming, the client rebuilds its scheduled jobs from the last three. */
+const KEPT_TOOL =
+  /^(?:AskUserQuestion|SendUserMessage|Skill|ToolSearch|CronCreate|CronDelete|ScheduleWakeup)$/;
+/** The results of these are the reports of subagents and background tasks. */
+const REPORTING_TOOL = /^(?:Agent|Task|TaskOutput|AgentOutputTool)$/;
 
-/** What Codex, pi and opencode call the same tools. */
-const FAMILIES: ReadonlyMap<string, string> = new Map([
-  ...["bash", "shell", "shell_command", "exec_command", "local_shell_call"].map(
-    (name) => [name, "Bash"] as const,
-  ),
-  ...["Read", "Write", "Edit", "Grep", "Glob", "Skill", "Task", "TodoWrite"].map(
-    (name) => [name.toLowerCase(), name] as const,
-  ),
-  ["list", "LS"],
-  ["ls", "LS"],
-  ["find", "Glob"],
-  ["apply_patch", "Edit"],
-  ["patch", "Edit"],
-  ["subagent", "Task"],
-  ["question", "AskUserQuestion"],
-  ["request_user_input", "AskUserQuestion"],
-  ["update_plan", "TodoWrite"],
-  ["tool_search_call", "ToolSearch"],
-  ["wait_agent", "TaskOutput"],
-]);
+/** For each of Claude Code's tools, what Codex, pi and opencode call it. */
+const OTHER_NAMES = {
+  Bash: ["bash", "shell", "shell_command", "exec_command", "local_shell_call"],
+  Read: ["read"],
+  Write: ["write"],
+  Edit: ["edit", "apply_patch", "patch"],
+  Grep: ["grep"],
+  Glob: ["glob", "find"],
+  LS: ["ls", "list"],
+  Skill: ["skill"],
+  Task: ["task", "subagent"],
+  TaskOutput: ["wait_agent"],
+  TodoWrite: ["todowrite", "update_plan"],
+  AskUserQuestion: ["question", "request_user_input"],
+  ToolSearch: ["tool_search_call"],
+};
+const FAMILIES = new Map(
+  Object.entries(OTHER_NAMES).flatMap(([family, names]) => names.map((name) => [name, family])),
+);
 
-/** Codex can give a command as its words, often those of `bash -lc SCRIPT`. */
-export function commandOf({ command, cmd }: JsonObject): string | undefined {
+/** The shell command in a call's input, if it has one. Codex can give a command as its words, often those of `bash -lc SCRIPT`. */
+export function readCommand({ command, cmd }: JsonObject): string | undefined {
   if (!Array.isArray(command)) return asString(command ?? cmd);
   return command.length === 3 && /^-l?c$/.test(String(command[1])) ? String(command[2]) : command.join(" ");
 }
 
 function documentsRead(family: string, input: JsonObject, printed: readonly Printed[]): readonly string[] {
   if (family === "WebFetch") return typeof input.url === "string" ? [input.url] : NONE;
-  const issue = /\bgh issue view \D{0,200}?(\d+)\b/.exec(commandOf(input) ?? "")?.[1];
+  const issue = /\bgh issue view \D{0,200}?(\d+)\b/.exec(readCommand(input) ?? "")?.[1];
   if (issue) return [`issue ${issue}`];
   if (printed.length === 0) return NONE;
-  return [...new Set(filesIn(printed))].filter((file) => family === "Read" || DOCUMENT.test(file));
+  return [...new Set(listShownFiles(printed))].filter((file) => family === "Read" || DOCUMENT.test(file));
 }
 
 function readLines(input: JsonObject): LineRange | undefined {
@@ -107,7 +96,7 @@ function readLines(input: JsonObject): LineRange | undefined {
   return [first, first - 1 + (asCount(input.limit) || DEFAULT_READ_LINES)];
 }
 
-/** A patch that is a string in a script has its line breaks escaped. */
+/** The files that a patch changes, as seen from `folder`. One that is a string in a script has its line breaks escaped. */
 export function patchedFiles(patch: string, folder = ""): ToolCall["changed"] {
   const header = /\*\*\* Begin Patch\\n/.test(patch)
     ? /\*\*\* (?:Add|Update|Delete) File: ((?:[^\n\\]|\\\\)+)/g
@@ -119,72 +108,60 @@ export function patchedFiles(patch: string, folder = ""): ToolCall["changed"] {
   }));
 }
 
-const folderFor = (folder: string, workdir: unknown): string =>
+const resolveWorkdir = (folder: string, workdir: unknown): string =>
   typeof workdir === "string" ? resolvePath(folder, workdir) : folder;
 
 /** A script of Codex's code mode. One that uses a single kind of tool is described as a call of that tool. */
 function describeScript(id: string, script: string, folder: string): ToolCall {
-  const tools = toolsInScript(script);
-  const commands = commandsInScript(script);
+  const tools = findScriptTools(script);
+  const commands = findScriptCommands(script);
   const cmd = commands.map((command) => command.cmd).join("\n");
-  const call = describeTool(
-    id,
-    tools.length === 1 ? tools[0]! : "exec",
-    cmd && tools.length === 1 ? { cmd } : { input: script },
-    folder,
-  );
+  const onlyTool = tools.length === 1 ? tools[0] : undefined;
+  const call = describeTool(id, onlyTool ?? "exec", cmd && onlyTool ? { cmd } : { input: script }, folder);
   const outputs = commands.flatMap(({ cmd: each, workdir }): Printed[] => {
-    const own = printedBy(each, folderFor(folder, workdir));
-    return own.length > 0 ? own : [{ name: shellUse(each).head, isFile: false }];
+    const own = findPrinted(each, resolveWorkdir(folder, workdir));
+    return own.length > 0 ? own : [{ name: classifyScript(each).head, isFile: false }];
   });
   for (const name of tools)
     if (!/^(?:exec_command|update_plan|apply_patch)$/.test(name)) outputs.push({ name, isFile: false });
   const shown = trimsOutput(script) ? outputs.map((each) => ({ ...each, lines: undefined })) : outputs;
-  const printed = filesIn(shown).length > 0 ? shown : NONE;
+  const printed = listShownFiles(shown).length > 0 ? shown : NONE;
   const reads = documentsRead("", { cmd }, printed);
   const changed = tools.includes("apply_patch") ? patchedFiles(script, folder) : NONE;
-  return {
-    ...call,
-    name: "exec",
-    printed,
-    changed,
-    reads,
-    hold: reads.some(isInstructions) ? "always" : call.hold,
-  };
+  const hold = reads.some(isInstructions) ? "always" : call.hold;
+  return { ...call, name: "exec", printed, changed, reads, hold };
 }
 
 /** The shell commands in a script of Codex's code mode, one on each line. Empty for any other call. */
-export const scriptedCommands = (name: string, { input }: JsonObject): string =>
-  name === "exec" && typeof input === "string"
-    ? commandsInScript(input)
-        .map(({ cmd }) => cmd)
-        .join("\n")
-    : "";
+export function scriptedCommands(name: string, { input }: JsonObject): string {
+  const commands = name === "exec" && typeof input === "string" ? findScriptCommands(input) : [];
+  return commands.map(({ cmd }) => cmd).join("\n");
+}
 
 /** A call's input. For a script that uses one kind of tool, the input that it gives that tool. */
 export function innerInput({ name }: ToolCall, input: JsonObject): JsonObject {
   const cmd = scriptedCommands(name, input);
-  return cmd && toolsInScript(String(input.input)).length === 1 ? { cmd } : input;
+  return cmd && findScriptTools(String(input.input)).length === 1 ? { cmd } : input;
 }
 
+/** Whether a call's input can hold a patch. */
 export const takesPatch = ({ name }: ToolCall): boolean => /^(?:exec|(?:apply_)?patch)$/.test(name);
 
 /** The patch in a call's input, or in the quotes of a script. Empty if it has none. */
-export function patchIn(call: ToolCall, input: JsonObject): string {
+export function findPatch(call: ToolCall, input: JsonObject): string {
   const text = asString(input.input ?? input.patchText) ?? "";
   const start = text.indexOf("*** Begin Patch");
   if (start < 0 || !takesPatch(call)) return "";
   const patch = text.slice(start);
-  return patch.startsWith("*** Begin Patch\\n")
-    ? patch.replace(/\\(.)/g, (_, letter: string) => (letter === "n" ? "\n" : letter === "t" ? "\t" : letter))
-    : patch;
+  if (!patch.startsWith("*** Begin Patch\\n")) return patch;
+  return patch.replace(/\\(.)/g, (_, letter: string) => ({ n: "\n", t: "\t" })[letter] ?? letter);
 }
 
-/** `folder` is the one that the client was working in, where the reader knows it. */
+/** Describes a call of any client's tool from its name and input. `folder` is where the client was working, if known. */
 export function describeCall(id: string, name: string, input: JsonObject, folder = ""): ToolCall {
   const script = name === "exec" ? asString(input.input) : undefined;
   if (script !== undefined) return describeScript(id, script, folder);
-  return describeTool(id, name, input, folderFor(folder, input.workdir));
+  return describeTool(id, name, input, resolveWorkdir(folder, input.workdir));
 }
 
 function describeTool(id: string, name: string, input: JsonObject, folder: string): ToolCall {
@@ -199,7 +176,7 @@ function describeTool(id: string, name: string, input: JsonObject, folder: strin
     asString(input.filePath) ??
     named ??
     (patch === undefined ? undefined : patchedFiles(patch)[0]?.file);
-  const command = commandOf(input);
+  const command = readCommand(input);
   let target = "";
   let subject = "";
   let purpose: Purpose = "other";
@@ -207,7 +184,7 @@ function describeTool(id: string, name: string, input: JsonObject, folder: strin
     target = file;
     subject = pathTail(file, SUBJECT_CHARS);
   } else if (command !== undefined) {
-    const use = shellUse(command);
+    const use = classifyScript(command);
     target = RECALL_COMMAND.test(command) ? RECALL_TARGET : headline(use.head, SUBJECT_CHARS);
     subject = headline(command.replace(/^cd \S+ *(?:&&|;|\n)/, ""), SUBJECT_CHARS);
     if (family === "Bash") purpose = use.purpose;
@@ -218,7 +195,7 @@ function describeTool(id: string, name: string, input: JsonObject, folder: strin
     if (family === "Glob" || family === "LS") purpose = "listing";
     if (name === "Grep") purpose = input.output_mode === "content" ? "inspection" : "listing";
   }
-  let printed: ToolCall["printed"] = command === undefined ? NONE : printedBy(command, folder);
+  let printed: ToolCall["printed"] = command === undefined ? NONE : findPrinted(command, folder);
   let changed: ToolCall["changed"] = NONE;
   if (patch !== undefined) changed = patchedFiles(patch, folder);
   else if (file !== undefined && family === "Read")
@@ -226,7 +203,9 @@ function describeTool(id: string, name: string, input: JsonObject, folder: strin
   else if (file !== undefined && changesFile({ family }))
     changed = [{ file: resolvePath(folder, file), chars: 1 }];
   const reads = documentsRead(family, input, printed);
-  const [hold, inputHold] = HOLDS.get(family) ?? [reads.some(isInstructions) ? "always" : "none", "none"];
+  const inputHold = KEPT_TOOL.test(family) ? "always" : "none";
+  let hold: Hold = reads.some(isInstructions) ? "always" : inputHold;
+  if (REPORTING_TOOL.test(family)) hold = "valued";
   return {
     id,
     name,
@@ -276,12 +255,12 @@ export function quotesLines({ kind, label, call }: Block): boolean {
 /** Whether a block is what a subagent or a background task reported. */
 export function isReport({ kind, call, label }: Block): boolean {
   if (kind === "injected") return label === "task notification";
-  return kind === "result" && /^(?:Agent|Task|TaskOutput|AgentOutputTool)$/.test(call?.family ?? "");
+  return kind === "result" && REPORTING_TOOL.test(call?.family ?? "");
 }
 
 export const isShell = ({ family }: ToolCall): boolean => family === "Bash" || family === "PowerShell";
 
-/** Codex also has tools that ask what a command has printed since, and that run scripts. */
+/** Whether a result is what commands printed. Besides a shell, Codex has tools that ask what a command has printed since, and that run scripts. */
 export const printsLikeShell = (call: ToolCall): boolean =>
   isShell(call) || /^(?:write_stdin|wait|exec)$/.test(call.family);
 
@@ -289,6 +268,6 @@ export const changesFile = ({ family }: Pick<ToolCall, "family">): boolean => /E
 
 /** The files that a call reads or changes. */
 export const filesOf = ({ printed, changed }: ToolCall): string[] => [
-  ...filesIn(printed),
+  ...listShownFiles(printed),
   ...changed.map(({ file }) => file),
 ];

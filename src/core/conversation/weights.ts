@@ -1,5 +1,18 @@
-// Gives each block its weight in tokens. Estimates only share out what was billed: a response
-// weighs its billed output, and what follows it weighs the rest of the growth to the next request.
+// Gives each block of a conversation its weight in tokens.
+//
+// The API bills whole requests, and lagan can only estimate a text's tokens (tokens.ts). So the estimates are used to
+// share out what was billed. A step is one response, and the results and prompts that follow it until the next. Say
+// that a request of 20,000 tokens got a response of 300, and the next request had 21,500:
+//
+// 1. `weighAhead` shares the 300 among the response's blocks, and gives the blocks after it their estimates.
+// 2. `anchor` sees that the prompt grew by 1,500, and scales those later blocks to the 1,200 that are left. If that is
+//    far from their estimates, something happened that the source does not record, and the estimates stand.
+// 3. `fitWindow` compares the sum with the last billed request, which is the window. What the blocks do not explain is
+//    the prefix (the system prompt and tools) or else unattributed. If they weigh too much, they are scaled down.
+//
+// A `Call` here is one billed request, and `calls[n - 1]` made the response of step n. Its `passes` are the usage of
+// each model that worked on it, and the first has the prompt as the client sent it. These functions set `block.tokens`
+// in place, so they are given only the copies that `assemble` makes.
 import { apportion } from "../../base/apportion.ts";
 import {
   assemble,
@@ -15,11 +28,21 @@ import type { Model } from "../billing/models.ts";
 import { imageTokens } from "./tokens.ts";
 import { outputTokens, promptTokens, windowTokens, type Call } from "../billing/usage.ts";
 
-/** How far billed growth may move an estimate. Beyond this, something unrecorded happened. */
+/** The least and the most by which a bill may multiply an estimate. Beyond these, something unrecorded happened. */
 const TRUST = { low: 0.6, high: 1.6 };
+/** A short response can be billed this many tokens more than that, for its framing. */
+const RESPONSE_SLACK_TOKENS = 50;
 
+const isThinking = ({ kind }: Block): boolean => kind === "thinking";
+/** Whether a block is a part of a response whose whole text is recorded: its words or its calls. */
+const isVisible = (block: Block): boolean => isFromModel(block) && !isThinking(block);
+
+/** The estimator's units as tokens of `model`. */
+export const scaleUnits = (units: number, model: Model): number => Math.round(units * model.tokenScale);
+
+/** A block's tokens by estimate alone, with no regard to what was billed. */
 export function unanchoredTokens(block: Block, model: Model): number {
-  return block.image ? imageTokens(block.image, model) : Math.round(block.units * model.tokenScale);
+  return block.image ? imageTokens(block.image, model) : scaleUnits(block.units, model);
 }
 
 /** The blocks of each step, in order; index 0 is what came before the first response. */
@@ -29,55 +52,54 @@ export function byStep({ blocks, calls }: Conversation): Block[][] {
   return steps;
 }
 
-/** Shares `total` among blocks that are still being weighed, as `weighAhead` and `anchor` also take them. */
+/** Changes the blocks' tokens, in proportion, to whole numbers that add up to `total`. */
 export function rescale(blocks: readonly Block[], total: number): void {
-  if (blocks.length === 0) return;
   const weights = blocks.map((block) => block.tokens);
   apportion(Math.max(0, Math.round(total)), weights).forEach((share, i) => (blocks[i]!.tokens = share));
 }
 
-/** Older clients often record only the first few output tokens. Such a count is a lower bound. */
-function isStub(call: Call, visibleTokens: number): boolean {
+/** Whether the output count is too low to be true. Older clients often record only the first few output tokens. */
+function isUndercounted(call: Call, visibleTokens: number): boolean {
   return outputTokens(call) < visibleTokens * TRUST.low;
 }
 
-/** What a step weighs before the next request is billed: its response by its output count, the rest by estimate. */
+/** Weighs a step with no help from the next request: its response by the output count of `call`, the rest by estimate. */
 export function weighAhead(step: readonly Block[], call: Call | undefined, model: Model): void {
   for (const block of step) block.tokens = unanchoredTokens(block, model);
-  const thinking = step.filter((block) => block.kind === "thinking");
-  const visible = step.filter((block) => block.kind !== "thinking" && isFromModel(block));
+  const thinking = step.filter(isThinking);
+  const visible = step.filter(isVisible);
   const shown = sumTokens(visible);
-  if (!call || isStub(call, shown)) return;
+  if (!call || isUndercounted(call, shown)) return;
   const output = outputTokens(call);
   const thought = thinking.length === 0 ? 0 : (call.thinkingTokens ?? Math.max(0, output - shown));
   rescale(thinking, Math.min(output, thought));
   // Output far above the estimate with no thinking block: the thinking was not recorded.
-  if (output - thought <= shown * TRUST.high + 50) rescale(visible, output - thought);
+  if (output - thought <= shown * TRUST.high + RESPONSE_SLACK_TOKENS) rescale(visible, output - thought);
 }
 
-/** Corrects a step that `weighAhead` has weighed by the growth to the next request. */
+/** Corrects a step, after `weighAhead`, by how much the prompt grew from its own request to the next. */
 export function anchor(step: readonly Block[], call: Call, next: Call): void {
   if (next.model !== call.model) return;
-  const thinking = step.filter((block) => block.kind === "thinking");
-  const visible = step.filter((block) => block.kind !== "thinking" && isFromModel(block));
+  const thinking = step.filter(isThinking);
+  const shown = sumTokens(step.filter(isVisible));
   const added = step.filter((block) => !isFromModel(block));
-  const stub = isStub(call, sumTokens(visible));
-  const first = next.passes[0]!;
-  const rest = promptTokens(first) - promptTokens(call.passes[0]!) - sumTokens(thinking) - sumTokens(visible);
-  const expected = sumTokens(added);
-  if (stub && thinking.length > 0 && rest > expected) {
-    rescale(thinking, sumTokens(thinking) + rest - expected);
-    return;
+  const growth = promptTokens(next.passes[0]!) - promptTokens(call.passes[0]!);
+  // How much more the prompt grew than the step's blocks weigh so far.
+  const surplus = growth - sumTokens(step);
+  if (surplus > 0 && thinking.length > 0 && isUndercounted(call, shown)) {
+    // With no true output count, the thinking is what has not been weighed.
+    return rescale(thinking, sumTokens(thinking) + surplus);
   }
-  // An image's area is exact, and media of unknown size can be any size; text is near its estimate.
+  // An image's tokens follow exactly from its size. Media of unknown size can weigh anything, and text is near its estimate.
   const unsized = added.filter((block) => isMedia(block) && !block.image);
-  const loose = unsized.length > 0 ? unsized : added.filter((block) => !block.image);
-  const target = rest - (expected - sumTokens(loose));
-  const ratio = target / sumTokens(loose);
-  if (unsized.length > 0 ? target > 0 : ratio >= TRUST.low && ratio <= TRUST.high) rescale(loose, target);
+  const uncertain = unsized.length > 0 ? unsized : added.filter((block) => !block.image);
+  const target = sumTokens(uncertain) + surplus;
+  const ratio = target / sumTokens(uncertain);
+  const isCredible = unsized.length > 0 ? target > 0 : ratio >= TRUST.low && ratio <= TRUST.high;
+  if (isCredible) rescale(uncertain, target);
 }
 
-/** The conversation with each block at what it weighed when it first went out. */
+/** Assembles a conversation, and gives each block what it weighed when it was first sent, in its last model's tokens. */
 export function weigh(unweighed: Unweighed, modelOf: (id: string) => Model): Assembled {
   const { conversation, orphans } = assemble(unweighed);
   const { calls, model } = conversation;
@@ -95,13 +117,13 @@ export function weigh(unweighed: Unweighed, modelOf: (id: string) => Model): Ass
   return { conversation, orphans };
 }
 
-/** The window's accounts. Its blocks' tokens, the prefix and the unattributed rest add up to the total. */
+/** What one request's tokens are made of. The blocks' tokens, the prefix and the unattributed rest add up to the total. */
 export interface Window {
   readonly totalTokens: number;
   readonly basis: "billed" | "estimated";
   /** The system prompt and tool definitions. */
   readonly prefixTokens: number;
-  /** Residual when it is the first request less the estimate of its messages. */
+  /** `residual` means that the prefix was found as the first billed request less the estimate of its messages. */
   readonly prefixBasis: "residual" | "estimated";
   /** Billed, but matched by nothing in the source. */
   readonly unattributedTokens: number;
@@ -127,9 +149,9 @@ export const TYPICAL_PREFIX_TOKENS = 18_000;
 /** Estimates that overshoot by no more than this share are merely imprecise. */
 const NOISE = 0.05;
 
-/** Takes `excess` tokens off the blocks. A large excess is thinking first: it gets dropped unrecorded. */
+/** Takes `excess` tokens off the blocks. A large excess comes off thinking first, since clients drop that unrecorded. */
 function shed(blocks: readonly Block[], excess: number): void {
-  const thinking = blocks.filter((block) => block.kind === "thinking");
+  const thinking = blocks.filter(isThinking);
   const text = blocks.filter((block) => block.kind !== "thinking" && !block.image);
   const order = excess <= sumTokens(text) * NOISE ? [text] : [thinking, text, blocks];
   for (const group of order) {
@@ -139,7 +161,7 @@ function shed(blocks: readonly Block[], excess: number): void {
   }
 }
 
-/** The first billed request less its messages, if that leaves anything. */
+/** The prefix as the first billed request shows it: that request less its messages. Undefined if nothing is left. */
 export function billedPrefix({ blocks, calls }: Conversation): number | undefined {
   const firstStep = calls.findIndex((call) => call !== undefined) + 1;
   const first = calls[firstStep - 1]?.passes[0];
@@ -152,7 +174,7 @@ export interface Weighed {
   readonly window: Window;
 }
 
-/** The conversation as it now stands: weighed, and then fitted into the last billed request. */
+/** Weighs a conversation, and fits it into its last billed request. `hintsOf` is asked between those two steps. */
 export function weighWindow(
   unweighed: Unweighed,
   modelOf: (id: string) => Model,
@@ -162,25 +184,27 @@ export function weighWindow(
   return { ...weighed, window: fitWindow(weighed.conversation, hintsOf(weighed.conversation)) };
 }
 
+/** Accounts for the last billed request, or estimates one if there is none, and scales the blocks down to fit it. */
 function fitWindow(conversation: Conversation, hints: WindowHints): Window {
   const { blocks, calls, model } = conversation;
   const untilStep = calls.findLastIndex((call) => call !== undefined) + 1;
+  // Thinking that is no longer sent weighs nothing. Older models drop it at each new prompt.
   const lastPrompt = model.keepsThinking
     ? 0
     : blocks.findLastIndex((block) => block.kind === "prompt" && (untilStep === 0 || block.step < untilStep));
   for (const block of blocks.slice(0, Math.max(hints.thinkingFrom ?? 0, lastPrompt)))
     if (block.kind === "thinking") block.tokens = 0;
   const last = calls[untilStep - 1];
-  let prefixTokens = hints.prefixTokens ?? billedPrefix(conversation);
   const carried = last ? blocks.filter((block) => block.step < untilStep) : blocks;
   const content = sumTokens(carried);
-  prefixTokens ??= last || blocks.length === 0 ? 0 : TYPICAL_PREFIX_TOKENS;
-  const billedTokens = last && windowTokens(last);
-  const overBill = hints.billedAfterCuts === true && prefixTokens + content > (billedTokens ?? Infinity);
-  const totalTokens = overBill
-    ? prefixTokens + content
-    : (billedTokens ?? hints.totalTokens ?? prefixTokens + content);
-  prefixTokens = Math.min(prefixTokens, totalTokens);
+  const usualPrefix = last || blocks.length === 0 ? 0 : TYPICAL_PREFIX_TOKENS;
+  const prefix = hints.prefixTokens ?? billedPrefix(conversation) ?? usualPrefix;
+  const estimate = prefix + content;
+  const billed = last && windowTokens(last);
+  // After a proxy's cut the bill is for less than the client holds, so it says nothing of the whole.
+  const overBill = hints.billedAfterCuts === true && estimate > (billed ?? Infinity);
+  const totalTokens = overBill ? estimate : (billed ?? hints.totalTokens ?? estimate);
+  const prefixTokens = Math.min(prefix, totalTokens);
 
   const spare = totalTokens - prefixTokens - content;
   if (spare < 0) shed(carried, -spare);

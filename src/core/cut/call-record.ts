@@ -23,7 +23,8 @@ export interface CallRecord<Id = string> {
   readonly notes: readonly Id[];
 }
 
-export const aboutCall = (call: ToolCall): Pick<CallRecord, "tool" | "subject" | "file"> => ({
+/** The fields of a record that come from the call itself. */
+export const identifyCall = (call: ToolCall): Pick<CallRecord, "tool" | "subject" | "file"> => ({
   tool: call.name,
   subject: call.subject,
   file: call.family === "Read" || changesFile(call) ? call.target : undefined,
@@ -31,7 +32,7 @@ export const aboutCall = (call: ToolCall): Pick<CallRecord, "tool" | "subject" |
 
 const OPENING = '{"lagan-call":1,';
 
-/** Ids are spelled as pointers, which is how `gc`, `export` and `delete` follow one piece to the next. */
+/** A record's JSON. Ids are spelled as pointers, which is how `gc`, `export` and `delete` follow one piece to the next. */
 export function recordTemplate(record: CallRecord<number>): Template {
   const { tool, subject, file, turn, input, results, notes } = record;
   const template: (string | number)[] = [
@@ -49,18 +50,18 @@ export function recordTemplate(record: CallRecord<number>): Template {
   return template;
 }
 
-/** Undefined for any stored text that is not a record. */
+/** Parses a stored record. Undefined for any stored text that is not a record. */
 export function readCallRecord(text: string): CallRecord | undefined {
   const record = text.startsWith(OPENING) ? asObject(parseJson(text)) : undefined;
   if (!record) return undefined;
-  const idsIn = (list: unknown): string[] => asArray(list).flatMap((each) => pointerIdsIn(String(each)));
+  const readIds = (list: unknown): string[] => asArray(list).flatMap((each) => pointerIdsIn(String(each)));
   return {
     tool: asString(record.tool) ?? "",
     subject: asString(record.subject) ?? "",
     file: asString(record.file),
     turn: asCount(record.turn),
-    input: idsIn(record.input)[0],
-    results: idsIn(record.results),
-    notes: idsIn(record.notes),
+    input: readIds(record.input)[0],
+    results: readIds(record.results),
+    notes: readIds(record.notes),
   };
 }

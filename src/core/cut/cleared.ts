@@ -1,4 +1,5 @@
-// What happens when a client clears old results, and with one of them the log that it carried.
+// A client can clear the text of old results, and with it a log that one of them carried. The model is then pointed to
+// the log's stored copy, and the session gets no more logs.
 import type { Block } from "../conversation/conversation.ts";
 import type { RecallAdvice } from "./cut.ts";
 
@@ -13,9 +14,10 @@ export const clearedResults = (blocks: readonly Block[], textOf: (block: Block) 
     (block) => block.kind === "result" && block.form === "stub" && CLEARED_RESULT.test(textOf(block)),
   );
 
-/** Shows that the model has been pointed to this log's stored copy. */
+/** The pointer to a cleared log's stored copy. If the window has it, the model has been told. */
 export const clearedLogPointer = (logId: string): string => `[lagan:${logId} a log that was cleared]`;
 
+/** The note that tells the model where the cleared logs are. */
 export function clearedLogsNote(logIds: readonly string[], advice: RecallAdvice): string {
   return (
     "Not from the user. Some old results were cleared, and with them lagan's logs of what you said and did next. " +

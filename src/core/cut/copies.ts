@@ -1,4 +1,5 @@
 // The copies of files in a conversation, from a Read or from the shell: which are superseded, and which are in use.
+import { getOrInsert } from "../../base/lists.ts";
 import { isMedia, type Block } from "../conversation/conversation.ts";
 import { mayBeSameFile } from "../conversation/paths.ts";
 import { ALL_LINES, type LineRange } from "../conversation/printers.ts";
@@ -11,47 +12,44 @@ const REMINDER_LINES = 6;
 const MAX_RANGES = 64;
 
 /** Whether `ranges` have every line from `first` to `last` between them. */
-function cover(ranges: readonly LineRange[], first: number, last: number): boolean {
-  for (let next = first; ;) {
-    const range = ranges.find(([from, to]) => from <= next && to >= next);
-    if (!range || range[1] >= last) return range !== undefined;
-    next = range[1] + 1;
-  }
+function coversLines(ranges: readonly LineRange[], first: number, last: number): boolean {
+  const range = ranges.find(([from, to]) => from <= first && to >= first);
+  return range !== undefined && (range[1] >= last || coversLines(ranges, range[1] + 1, last));
 }
 
 /** The same for lines that were asked for, where the file's length is not known. A whole Read counts as all of it. */
-export const coverAsked = (ranges: readonly LineRange[], [first, last]: LineRange): boolean =>
-  cover(ranges, first, last === Infinity ? first + DEFAULT_READ_LINES - 1 : last);
+export const coversAskedLines = (ranges: readonly LineRange[], [first, last]: LineRange): boolean =>
+  coversLines(ranges, first, last === Infinity ? first + DEFAULT_READ_LINES - 1 : last);
 
 /** A result with longer lines than this is a string inside JSON, whose line breaks are escaped. */
 const MOST_LINE_CHARS = 400;
 
-/** The lines of each file that results have shown. It is given them from the last to the first. */
+/** Keeps track of which lines of each file later results have shown. Give it the results from the last to the first. */
 export class LaterReads {
   readonly #ranges = new Map<string, LineRange[]>();
-  #last: ToolCall | undefined;
+  #lastCall: ToolCall | undefined;
 
-  /** Whether the results so far have shown all that this one does. Its own lines then count too. */
+  /** Whether later results have shown every line that this one does. If not, its own lines are noted for earlier ones. */
   supersede({ kind, call, chars, lines: returned, facts }: Block): boolean {
     if (kind !== "result" || !call || call.printed.length === 0) return false;
     // One part of a result does not supersede another, and which lines each holds is not known.
-    if (this.#last === call) return false;
+    if (this.#lastCall === call) return false;
     // A shortened result lacks some of its lines, and a background command's has none.
     const hasGaps = Boolean(facts?.isShortened || facts?.complaints || facts?.startedTask);
+    // Whether the number of lines in the result says how far into the file it got.
     const isCounted = call.family === "Read" || (!hasGaps && chars < returned * MOST_LINE_CHARS);
-    const lastOf = ([first, last]: LineRange): number =>
+    const lastShown = ([first, last]: LineRange): number =>
       isCounted ? Math.min(last, first + returned - 1) : last;
     const isSuperseded = call.printed.every(
-      ({ name, lines }) => lines && cover(this.#ranges.get(name) ?? [], lines[0], lastOf(lines)),
+      ({ name, lines }) => lines && coversLines(this.#ranges.get(name) ?? [], lines[0], lastShown(lines)),
     );
-    this.#last = call;
+    this.#lastCall = call;
     if (isSuperseded || (hasGaps && call.family !== "Read")) return isSuperseded;
     for (const { name, lines } of call.printed) {
-      const ranges = this.#ranges.get(name) ?? [];
+      const ranges = getOrInsert(this.#ranges, name, () => []);
       if (!lines || ranges.length >= MAX_RANGES) continue;
       // A Read can be paged, so what counts is the lines it returned, not the lines it asked for.
-      ranges.push([lines[0], Math.min(lines[1], lastOf(lines) + REMINDER_LINES)]);
-      this.#ranges.set(name, ranges);
+      ranges.push([lines[0], Math.min(lines[1], lastShown(lines) + REMINDER_LINES)]);
     }
     return false;
   }
@@ -69,14 +67,14 @@ const PLAIN_TEXT = /^[^.]*$|\.txt$/;
 const SOURCE_BY_CONVENTION =
   /(?:^|[/\\])(?:[A-Z]|(?:bin|scripts|requirements)[/\\]|[\w-]*(?:requirements|constraints))[^/\\]*$/;
 
-/** The shell prints far more than source, and the model edits only from that. */
+/** Whether a file that the shell printed is source, which the model may edit, and not saved output or data. */
 function mayBeEdited(file: string): boolean {
   if (OUTPUT.test(file)) return false;
   return !PLAIN_TEXT.test(file.replace(/^.*[/\\]/, "")) || SOURCE_BY_CONVENTION.test(file);
 }
 
 /** What a block holds that the model could edit from. A log, or a file amid a test run, is not that. */
-function copiesIn({ kind, call }: Block): readonly Printed[] {
+function listEditableCopies({ kind, call }: Block): readonly Printed[] {
   if (kind === "input" && call?.family === "Write")
     return call.changed.map(({ file }) => ({ name: file, isFile: true, lines: ALL_LINES }));
   if (kind !== "result" || !call) return [];
@@ -86,8 +84,11 @@ function copiesIn({ kind, call }: Block): readonly Printed[] {
   return onlyLooks && new Set(copies.map(({ name }) => name)).size <= FILES_IN_USE ? copies : [];
 }
 
-/** Of all cuts, these are the ones most often needed again. A later copy of other lines does not replace one. */
-export function inUse(blocks: readonly Block[]): Set<Block> {
+/**
+ * The blocks that hold the latest copy of each part of the last two files that the model read or wrote in its recent
+ * requests. Of all that a cut could take, these are the most often needed again.
+ */
+export function findCopiesInUse(blocks: readonly Block[]): Set<Block> {
   const kept = new Set<Block>();
   const lastStep = blocks.at(-1)?.step ?? 0;
   const files: { readonly name: string; readonly ranges: LineRange[] }[] = [];
@@ -96,20 +97,14 @@ export function inUse(blocks: readonly Block[]): Set<Block> {
     if (lastStep - block.step >= IN_USE_STEPS) break;
     // These hold no copy. A pointer does count, so that a second cut agrees with the first.
     if (block.form === "stub" || block.outcome === "error") continue;
-    // A script's result can come in several parts.
+    // A script's result can come in several parts, which are kept together.
     const next = blocks[i + 1];
-    if (
-      next?.kind === "result" &&
-      block.kind === "result" &&
-      next.call === block.call &&
-      kept.has(next) &&
-      !isMedia(block)
-    )
-      kept.add(block);
-    for (const { name, lines = ALL_LINES } of copiesIn(block)) {
+    const isSameResult = block.kind === "result" && next?.kind === "result" && next.call === block.call;
+    if (isSameResult && kept.has(next) && !isMedia(block)) kept.add(block);
+    for (const { name, lines = ALL_LINES } of listEditableCopies(block)) {
       const file = files.find((each) => mayBeSameFile(each.name, name));
       if (!file && files.length >= FILES_IN_USE) return kept;
-      if (file && coverAsked(file.ranges, lines)) continue;
+      if (file && coversAskedLines(file.ranges, lines)) continue;
       if (file) file.ranges.push(lines);
       else files.push({ name, ranges: [lines] });
       if (!isMedia(block)) kept.add(block);

@@ -1,9 +1,23 @@
-// Plans a cut: which rounds are folded, which blocks become pointers, and which thinking goes with them.
+// Plans a cut: what leaves a conversation, and how many tokens that frees.
 //
-// A round is treated by its age in requests. The last `keep` stay whole. In older ones, each large result that a rule
-// matches becomes a pointer. From `fold.age` on, whole rounds go into logs (fold.ts). A call's input is never edited.
-// A plan is made from sizes alone, with no text, so the policy and the replay can afford one at every request.
-// edits.ts turns a plan into the edits that apply it.
+// A conversation is a list of blocks (a prompt, a call, a result), grouped into steps. A step is one response of the
+// model with all that follows it until the next response, and a step that called tools is a round. What happens to a
+// step depends on how many requests old it is. With the default options:
+//
+//   0 to 4       It stays whole (`keep`).
+//   5 or more    Each large result that a rule matches becomes a pointer, one line with the id that recalls it.
+//   7 or more    The whole round may be folded (`fold.age`). Its blocks go, and a log gets the model's words and one
+//                line for each call. The log is added to the result of an earlier round, its carrier, which stays.
+//
+// `planCut` chooses the logs first (fold.ts), then pointers for the blocks that are left (judge.ts), and last the
+// thinking that must go with them: providers sign thinking together with all that precedes it, and refuse it after
+// an edit.
+//
+// A plan is made from the blocks' sizes and never from their text, so the policy and the replay can afford one at
+// every request. Sizes come in three measures: characters, `units` (the estimate of tokens.ts, which
+// `model.tokenScale` turns into one model's tokens), and a block's `tokens` (its share of what was billed).
+// edits.ts turns a plan into the texts and edits that apply it.
+import { sumBy } from "../../base/lists.ts";
 import type { Model } from "../billing/models.ts";
 import {
   isFromModel,
@@ -11,17 +25,18 @@ import {
   sumTokens,
   type Block,
   type Conversation,
+  type Step,
 } from "../conversation/conversation.ts";
 import { measure } from "../conversation/tokens.ts";
 import { isReport } from "../conversation/tools.ts";
-import { unanchoredTokens } from "../conversation/weights.ts";
-import { partsOfCall, planLogs, type Log } from "./fold.ts";
+import { scaleUnits, unanchoredTokens } from "../conversation/weights.ts";
+import { lastStepOfLog, partsOfCall, planLogs, type Log } from "./fold.ts";
 import { SHORT_CHARS } from "./gist.ts";
-import { isCandidate, Judge, openStep, SAMPLE_ID, USUAL_KEEP } from "./judge.ts";
-import { logText } from "./log-text.ts";
+import { isCandidate, Judge, findOpenStep, SAMPLE_ID, USUAL_KEEP } from "./judge.ts";
+import { formatLog } from "./log-text.ts";
 import type { Reach } from "./reach.ts";
-import { rulesOf, type Level, type RuleName } from "./rules.ts";
-import { stateUnits } from "./work-state.ts";
+import { listLevelRules, type Level, type RuleName } from "./rules.ts";
+import { estimateStateUnits } from "./work-state.ts";
 
 export interface CutOptions {
   readonly level: Level;
@@ -33,7 +48,7 @@ export interface CutOptions {
   readonly minChars: number;
   readonly rules: readonly RuleName[];
   readonly reach: Reach;
-  /** Files in use and recent errors go too. */
+  /** Files in use and recent errors, which are otherwise kept below `max`, go too. */
   readonly tight?: boolean;
   /** Absent for a cut that makes only pointers. */
   readonly fold?: FoldOptions | undefined;
@@ -50,6 +65,7 @@ export interface FoldOptions {
   readonly briefLogs?: boolean;
 }
 
+/** What a user or a caller chose. `cutOptions` fills in the rest. */
 export interface CutChoices {
   readonly reach?: Reach | undefined;
   readonly level?: Level | undefined;
@@ -71,11 +87,11 @@ export const NOMINAL_ADVICE: RecallAdvice = (id) => `call the mcp__lagan__recall
 export interface Replacement {
   readonly block: Block;
   readonly rule: RuleName;
-  /** Whether this pointer explains pointers to the model. */
+  /** Whether its pointer is the guide: the one that tells the model what pointers are and how to recall. */
   readonly guide: boolean;
-  /** Net of the pointer. For a call, with the long strings of its input. */
+  /** The block's tokens less its pointer's. A call's include the long strings of its input. */
   readonly freedTokens: number;
-  /** The block goes and leaves no pointer, or its pointer quotes the lines that say how the call came out. */
+  /** `folded`: it leaves no pointer. `quoted`: its pointer quotes how the call came out. Absent: a plain pointer. */
   readonly as?: "folded" | "quoted";
   /** The likely size of its pointer, if it has one. */
   readonly left?: Pick<Block, "chars" | "lines" | "units">;
@@ -85,12 +101,13 @@ export interface Cut {
   /** In the order of the conversation. */
   readonly replacements: readonly Replacement[];
   readonly logs: readonly Log[];
-  /** By the model's `reasoning` rule: all that follows the first edit, or only that of the folded responses. */
+  /** The thinking of folded rounds and, unless it is paired with its response, all thinking after the first edit. */
   readonly droppedThinking: readonly Block[];
   /** The block at which the window starts to differ. Undefined if nothing is cut. */
   readonly firstEdit: Block | undefined;
-  /** What the logs weigh beyond the words that they take over. */
+  /** What the logs weigh beyond the model's words in them, which were in the window before. */
   readonly logTokens: number;
+  /** By how much the next request shrinks. */
   readonly freedTokens: number;
   /** Freed by estimate alone and without the thinking: all that it saves if the next request goes to another model. */
   readonly contentTokens: number;
@@ -101,9 +118,10 @@ const LEAST_KEEP = 1;
 /** Claude Code can move a result of over 50,000 characters to a file. */
 const MAX_LOG_CHARS = 48_000;
 
+/** Gives the full options for some choices. What was not chosen is the level's default, and the level is `standard`. */
 export function cutOptions(choices: CutChoices = {}): CutOptions {
   const level = choices.level ?? "standard";
-  const rules = new Set([...rulesOf(level), ...(choices.withRules ?? [])]);
+  const rules = new Set([...listLevelRules(level), ...(choices.withRules ?? [])]);
   for (const rule of choices.withoutRules ?? []) rules.delete(rule);
   const keep = choices.keep ?? (level === "max" ? 0 : USUAL_KEEP);
   const fold = {
@@ -122,7 +140,7 @@ export function cutOptions(choices: CutChoices = {}): CutOptions {
   };
 }
 
-/** For a client that shortens a result sooner than Claude Code does. */
+/** Lowers the logs' size limit to `maxChars`, for a client that shortens a result sooner than Claude Code does. */
 export function withLogCap(options: CutOptions, maxChars = Infinity): CutOptions {
   const { fold } = options;
   return fold && maxChars < fold.maxLogChars
@@ -130,160 +148,164 @@ export function withLogCap(options: CutOptions, maxChars = Infinity): CutOptions
     : options;
 }
 
+/** The thinking blocks from `firstEdit` on. None if there is no edit. */
 export function thinkingAfter(blocks: readonly Block[], firstEdit: Block | undefined): Block[] {
   return firstEdit ? blocks.slice(blocks.indexOf(firstEdit)).filter(({ kind }) => kind === "thinking") : [];
 }
 
-/** Whether this thinking may go only with its response. */
+/** Whether a thinking block is bound to its response alone, so that it survives earlier edits and goes only with that. */
 export const isPaired = ({ facts }: Block, model: Model): boolean =>
   (facts?.reasoning ?? model.reasoning) === "paired";
 
-/** The API refuses an open round without its thinking, unless no thinking is left at all. */
-function thinkingToDrop(blocks: readonly Block[], firstChange: Block | undefined): Block[] {
+/** The thinking that goes when the window changes from `firstChange` on. */
+function findDroppedThinking(
+  { blocks, model }: Conversation,
+  firstChange: Block | undefined,
+  folded: ReadonlySet<Block>,
+): Block[] {
   const after = thinkingAfter(blocks, firstChange);
-  const takesOpenRounds = after.length > 0 && after.at(-1)!.step === openStep(blocks);
-  return takesOpenRounds ? thinkingAfter(blocks, blocks[0]) : after;
+  // The API refuses an unanswered last round that has lost its thinking, unless no thinking is left at all.
+  const reachesOpenRound = after.length > 0 && after.at(-1)!.step === findOpenStep(blocks);
+  const all = thinkingAfter(blocks, blocks[0]);
+  const invalid = new Set(reachesOpenRound ? all : after);
+  return all.filter((block) => folded.has(block) || (invalid.has(block) && !isPaired(block, model)));
 }
 
-/** Has the window's first log say how to recall, and its last log say where the work stood. */
-function withGuideAndState(
-  planned: readonly Log[],
+/**
+ * Has the first of the new logs say how to recall, and the last say where the work stood, and adds what those texts
+ * weigh. Neither is added if a log that stays in the window does that job already.
+ */
+function addGuideAndState(
+  logs: Log[],
   blocks: readonly Block[],
   folded: ReadonlySet<Block>,
-  advice: RecallAdvice,
-): Log[] {
-  const logs = [...planned];
+  howToRecall: string,
+): void {
   const [first] = logs;
-  if (!first) return logs;
+  if (!first) return;
   const staying = blocks.filter((block) => block.kind === "log" && !folded.has(block));
   if (!staying.some(({ facts }) => facts?.log?.guided)) {
-    const frame = { id: SAMPLE_ID, toolUseId: "", after: "output" } as const;
-    const unitsWith = (howToRecall: string | undefined): number =>
-      measure(logText({ ...frame, howToRecall }, "")).units;
-    logs[0] = {
-      ...first,
-      guided: true,
-      units: first.units + unitsWith(advice(SAMPLE_ID)) - unitsWith(undefined),
-    };
+    const frame = { id: SAMPLE_ID, toolUseId: "" };
+    const guideUnits =
+      measure(formatLog({ ...frame, howToRecall }, "")).units - measure(formatLog(frame, "")).units;
+    logs[0] = { ...first, guided: true, units: first.units + guideUnits };
   }
   const last = logs.at(-1)!;
   if (!staying.some(({ step }) => step > last.host.step)) {
-    const units = stateUnits(blocks, (last.rounds.at(-1)?.[0] ?? last.host).step);
+    const units = estimateStateUnits(blocks, lastStepOfLog(last));
     logs[logs.length - 1] = { ...last, stateUnits: units, units: last.units + units };
   }
-  return logs;
 }
 
-/** Building a prompt's row anew is not worth it for less than this, in the estimator's units. */
+/** A plugin does not rebuild a prompt's row for notes that weigh less than this, in the estimator's units. */
 const MIN_SHED_UNITS = 200;
 
-/** The dead notes of an old step that can go although the step stays. */
-function deadNotesIn(step: readonly Block[], isCarrier: boolean, judge: Judge, reach: Reach): Block[] {
-  // The opening is in the cache for other sessions too.
+/** The client's notes in an old step, such as reminders, that no longer matter and can go although the step stays. */
+function findDeadNotes(step: readonly Block[], isCarrier: boolean, judge: Judge): Block[] {
+  // What precedes the first response is cached for other sessions too.
   if (!step.some(isFromModel)) return [];
   // A note inside a result's own text goes only with that result.
-  const dead = judge.editableIn(step).filter((block) => judge.isDead(block) && block.toolUseId === undefined);
+  const dead = judge
+    .findEditable(step)
+    .filter((block) => judge.isDead(block) && block.toolUseId === undefined);
   const going = dead.filter((block) => judge.mayFoldAway(block));
-  if (reach === "all") return going;
-  // A plugin drops a row's notes all at once, by building that row anew.
+  if (judge.options.reach === "all") return going;
+  // A plugin can drop a row's notes only all at once, by rebuilding that row. A carrier's row is rebuilt anyway.
   if (going.length < dead.length) return [];
   if (step.some(({ kind }) => kind === "result")) return isCarrier ? going : [];
   // A notification is rebuilt only as a pointer, since it would lose the client's warning that it is not the user's.
   const report = step.find(isReport);
-  if (report) return judge.pointerFor(report) ? going : [];
-  return going.reduce((sum, { units }) => sum + units, 0) >= MIN_SHED_UNITS ? going : [];
+  if (report) return judge.planPointer(report) ? going : [];
+  return sumBy(going, ({ units }) => units) >= MIN_SHED_UNITS ? going : [];
 }
 
-/** The blocks that go without a pointer: the logs' rounds and earlier logs, and the dead notes of old steps. */
-function foldedBlocks(
-  logs: readonly Log[],
-  old: readonly (readonly Block[])[],
-  judge: Judge,
-  reach: Reach,
-): Set<Block> {
+/** The blocks that go without a pointer: the logs' rounds, the logs that they replace, and old steps' dead notes. */
+function findFolded(logs: readonly Log[], old: readonly Step[], judge: Judge): Set<Block> {
   const folded = new Set<Block>();
+  if (logs.length === 0) return folded;
   for (const { earlier, rounds } of logs) {
     if (earlier) folded.add(earlier);
     for (const round of rounds) for (const block of round) folded.add(block);
   }
   const carriers = new Set(logs.map(({ host }) => host.step));
-  for (const step of logs.length > 0 ? old : [])
-    if (!folded.has(step[0]!))
-      for (const note of deadNotesIn(step, carriers.has(step[0]!.step), judge, reach)) folded.add(note);
+  for (const step of old) {
+    if (folded.has(step[0]!)) continue;
+    for (const note of findDeadNotes(step, carriers.has(step[0]!.step), judge)) folded.add(note);
+  }
   return folded;
 }
 
 /**
- * Plans a cut of `conversation`, and changes nothing. The plan takes nothing that anyone said out of the window,
- * edits no response, and leaves nothing for a second cut with the same options.
+ * Lists the blocks to store: the folded ones, and those that get a pointer. `howToRecall` is given if the window has
+ * no guide yet. The first block that is large enough then gets the guide, and if there is none, nothing is replaced.
+ */
+function planReplacements(
+  steps: readonly Step[],
+  folded: ReadonlySet<Block>,
+  judge: Judge,
+  howToRecall: string | undefined,
+): Replacement[] {
+  const editable = new Set<Block>();
+  for (const step of steps) {
+    if (!step.some((block) => !folded.has(block) && isCandidate(block, judge.options))) continue;
+    for (const block of judge.findReplaceable(step, folded)) editable.add(block);
+  }
+  const needsGuide = howToRecall !== undefined;
+  const guide = needsGuide && [...editable].find((block) => judge.planPointer(block, howToRecall));
+  if (needsGuide && !guide) return [];
+
+  const replacements: Replacement[] = [];
+  for (const step of steps) {
+    for (const block of step) {
+      if (folded.has(block)) {
+        // The model's words move into the log, its thinking is not kept, and an input is stored with its call.
+        if (isFromModel(block) && block.kind !== "call") continue;
+        const freedTokens = block.kind === "call" ? sumTokens(partsOfCall(block, step)) : block.tokens;
+        const rule = judge.findRule(block) ?? "stale-context";
+        replacements.push({ block, rule, guide: false, freedTokens, as: "folded" });
+      } else if (editable.has(block)) {
+        const pointer = judge.planPointer(block, block === guide ? howToRecall : undefined);
+        if (pointer) replacements.push(pointer);
+      }
+    }
+  }
+  return replacements;
+}
+
+/**
+ * Plans a cut of `conversation`, and changes nothing. `advice` words how the model is to recall, and matters here
+ * only for its length. The plan takes nothing that anyone said out of the window, edits no response, and leaves
+ * nothing for a second cut with the same options. If there is nothing to cut, its lists are empty.
  */
 export function planCut(conversation: Conversation, options: CutOptions, advice: RecallAdvice): Cut {
   const { blocks, model } = conversation;
   const judge = new Judge(conversation, options);
+  const howToRecall = advice(SAMPLE_ID);
   const steps = [...stepsOf(blocks)].filter(([first]) => first!.step <= judge.untilStep);
   const old = steps.filter(([first]) => first!.step <= judge.foldUntilStep);
-  const planned = planLogs(old, {
-    model,
-    maxLogChars: options.fold?.maxLogChars ?? 0,
-    briefLogs: options.fold?.briefLogs === true,
-    mayGo: (block) => judge.mayFoldAway(block),
-    mayCarry: (host, step) => judge.mayCarry(host, step),
-  });
-  const folded = foldedBlocks(planned, old, judge, options.reach);
-  const logs = withGuideAndState(planned, blocks, folded, advice);
 
-  const replacements: Replacement[] = [];
-  let contentTokens = 0;
-  let saidTokens = 0;
-  const editable = new Set<Block>();
-  for (const step of steps) {
-    if (!step.some((block) => !folded.has(block) && isCandidate(block, options))) continue;
-    for (const block of judge.replaceableIn(step, folded)) editable.add(block);
-  }
-  // A log's guide explains pointers too. Otherwise the guide goes to the first block that is large enough for it.
-  const guided = logs.length > 0 || blocks.some(({ form, facts }) => form === "guide" || facts?.log?.guided);
-  const guide = guided
-    ? undefined
-    : [...editable].find((block) => judge.pointerFor(block, advice(SAMPLE_ID)));
-  for (const step of guided || guide ? steps : []) {
-    for (const block of step) {
-      if (folded.has(block)) {
-        if (block.kind === "reply") saidTokens += block.tokens;
-        if (block.kind !== "thinking") contentTokens += unanchoredTokens(block, model);
-        if (isFromModel(block) && block.kind !== "call") continue;
-        const freedTokens = block.kind === "call" ? sumTokens(partsOfCall(block, step)) : block.tokens;
-        const rule = judge.ruleFor(block) ?? "stale-context";
-        replacements.push({ block, rule, guide: false, freedTokens, as: "folded" });
-      } else if (editable.has(block)) {
-        const pointer = judge.pointerFor(block, block === guide ? advice(SAMPLE_ID) : undefined);
-        if (!pointer) continue;
-        const { leftTokens, ...replacement } = pointer;
-        replacements.push(replacement);
-        contentTokens += unanchoredTokens(block, model) - leftTokens;
-      }
-    }
-  }
+  const logs = planLogs(old, judge);
+  const folded = findFolded(logs, old, judge);
+  addGuideAndState(logs, blocks, folded, howToRecall);
+  // A log's guide explains pointers too.
+  const hasGuide =
+    logs.length > 0 || blocks.some(({ form, facts }) => form === "guide" || facts?.log?.guided);
+  const replacements = planReplacements(steps, folded, judge, hasGuide ? undefined : howToRecall);
 
-  const firsts = new Set([replacements[0]?.block, logs[0]?.host]);
-  const firstChange = replacements.length > 0 ? blocks.find((block) => firsts.has(block)) : undefined;
-  const unsealed = new Set(thinkingToDrop(blocks, firstChange).filter((block) => !isPaired(block, model)));
-  const droppedThinking = blocks.filter(
-    (block) => block.kind === "thinking" && (folded.has(block) || unsealed.has(block)),
-  );
+  const firstChange =
+    replacements[0] && blocks.find((block) => block === replacements[0]!.block || block === logs[0]?.host);
+  const droppedThinking = findDroppedThinking(conversation, firstChange, folded);
   const firstEdit =
     firstChange && blocks.find((block) => block === firstChange || block === droppedThinking[0]);
-  const allLogTokens = logs.reduce((sum, { units }) => sum + Math.round(units * model.tokenScale), 0);
-  const logTokens = allLogTokens - saidTokens;
-  return {
-    replacements,
-    logs,
-    droppedThinking,
-    firstEdit,
-    logTokens,
-    freedTokens: replacements.reduce(
-      (sum, each) => sum + each.freedTokens,
-      sumTokens(droppedThinking) - logTokens,
-    ),
-    contentTokens: contentTokens - allLogTokens,
-  };
+
+  const wholeLogTokens = sumBy(logs, ({ units }) => scaleUnits(units, model));
+  const logTokens = wholeLogTokens - sumBy(folded, ({ kind, tokens }) => (kind === "reply" ? tokens : 0));
+  const freedTokens =
+    sumBy(replacements, (each) => each.freedTokens) + sumTokens(droppedThinking) - logTokens;
+  let contentTokens =
+    sumBy(folded, (block) => (block.kind === "thinking" ? 0 : unanchoredTokens(block, model))) -
+    wholeLogTokens;
+  for (const { block, left } of replacements)
+    if (left) contentTokens += unanchoredTokens(block, model) - scaleUnits(left.units, model);
+  return { replacements, logs, droppedThinking, firstEdit, logTokens, freedTokens, contentTokens };
 }

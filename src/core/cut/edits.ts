@@ -1,18 +1,36 @@
-// The one step from a plan to the edits that apply it. A fork, the plugin, the proxy and the replay all take their
+// Turns a plan (cut.ts) into the edits that apply it. A fork, the plugin, the proxy and the replay all take their
 // edits from here, and only have to find each block and write.
 //
-// The texts hold ids, and an id is known only once its content is stored. So `draftCut` first hands over all that is
-// to be stored, and returns a function that makes the edits from the ids. The replay needs no texts, and takes
-// `plannedEdits`.
+// Pointers and logs contain ids, and an id is the hash of content that has been stored. So there are two stages:
+//
+// 1. `draftCut` reads the conversation once, in order, and hands the caller the pieces to store: each block that goes,
+//    a record for each call that loses something (call-record.ts), and a copy of each log. A record or a log names
+//    earlier pieces by their positions, so it is handed over as a template, into which the caller puts their ids.
+// 2. The caller passes the ids of all the pieces to the function that `draftCut` returned, and gets the edits.
+//
+// For example, folding one call stores its input (piece 0), its result (1), a record that names 0 and 1 (2), and a log
+// that names 2 (3). The edits then remove the call and the result, and add the log to the result of an earlier round,
+// its carrier. The call's line in that log begins with the id of piece 2.
+//
+// The replay needs no texts, and takes `plannedEdits` alone.
 import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
+import { getOrInsert } from "../../base/lists.ts";
 import { once } from "../../base/remember.ts";
-import { stepsOf, type Block } from "../conversation/conversation.ts";
-import { aboutCall, recordTemplate, type Template } from "./call-record.ts";
+import { stepsOf, type Block, type Step } from "../conversation/conversation.ts";
+import { identifyCall, recordTemplate, type Template } from "./call-record.ts";
 import type { Cut, RecallAdvice, Replacement } from "./cut.ts";
-import { resultsOf, type Log } from "./fold.ts";
-import { callEntry, outcomeOf } from "./log-line.ts";
-import { callsPointer, joinLog, LINE_ID_CHARS, logText, readLog, saidEntry, splitLog } from "./log-text.ts";
-import { pointerText } from "./pointer.ts";
+import { lastStepOfLog, findResults, type Log } from "./fold.ts";
+import { formatCallEntry, describeOutcome } from "./log-line.ts";
+import {
+  formatCallsPointer,
+  joinLog,
+  LINE_ID_CHARS,
+  formatLog,
+  readLog,
+  formatSaid,
+  splitLog,
+} from "./log-text.ts";
+import { formatPointer } from "./pointer.ts";
 import type { Unfolding } from "./unfold.ts";
 import { WorkState } from "./work-state.ts";
 
@@ -26,37 +44,35 @@ export type Edit<Pointer = string, LogText = string> =
       readonly log?: LogText | undefined;
     };
 
-/** One edit at most for each block, in no order. A log that gets a successor has none: its host's edit replaces it. */
-export function plannedEdits({ replacements, logs, droppedThinking }: Cut): Edit<Replacement, Log>[] {
-  const edits = new Map<Block, Edit<Replacement, Log>>();
-  for (const block of droppedThinking) edits.set(block, { kind: "remove", block });
-  for (const pointer of replacements) {
-    const { block, as } = pointer;
-    edits.set(block, as === "folded" ? { kind: "remove", block } : { kind: "write", block, pointer });
-  }
-  for (const log of logs) {
-    edits.set(log.host, { ...edits.get(log.host), kind: "write", block: log.host, log });
-    if (log.earlier) edits.delete(log.earlier);
-    for (const round of log.rounds) for (const block of round) edits.set(block, { kind: "remove", block });
-  }
-  return [...edits.values()];
-}
-
-/** The blocks that are still in the window after a cut, if only as pointers. */
-export function blocksLeftBy(
-  { replacements, logs, droppedThinking }: Cut,
-  blocks: readonly Block[],
-): Block[] {
+function findRemoved({ replacements, logs, droppedThinking }: Cut): Set<Block> {
   const removed = new Set(droppedThinking);
   for (const { block, as } of replacements) if (as === "folded") removed.add(block);
   for (const { earlier, rounds } of logs) {
+    // The edit that writes a new log overwrites the earlier one in the same string.
     if (earlier) removed.delete(earlier);
     for (const round of rounds) for (const block of round) removed.add(block);
   }
+  return removed;
+}
+
+/** The edits of a cut, with plans in place of texts. There is at most one for each block, and they are in no order. */
+export function plannedEdits(cut: Cut): Edit<Replacement, Log>[] {
+  const edits = new Map<Block, Edit<Replacement, Log>>();
+  for (const block of findRemoved(cut)) edits.set(block, { kind: "remove", block });
+  for (const pointer of cut.replacements)
+    if (pointer.as !== "folded") edits.set(pointer.block, { kind: "write", block: pointer.block, pointer });
+  for (const log of cut.logs)
+    edits.set(log.host, { ...edits.get(log.host), kind: "write", block: log.host, log });
+  return [...edits.values()];
+}
+
+/** Those of `blocks` that are still in the window after a cut, if only as pointers. */
+export function blocksLeftBy(cut: Cut, blocks: readonly Block[]): Block[] {
+  const removed = findRemoved(cut);
   return blocks.filter((block) => !removed.has(block));
 }
 
-/** The new text of the string that holds a block, given its text now. For media that is empty. */
+/** Applies a `write` edit to the string that holds its block, and returns the new string. For media, `text` is empty. */
 export function editedText(
   { block, pointer, log }: { block: Block; pointer?: string | undefined; log?: string | undefined },
   text: string,
@@ -65,7 +81,7 @@ export function editedText(
   return joinLog(pointer ?? old.own, log ?? old.log) + old.rest;
 }
 
-/** A block's part of the string that holds it. A result and its log share one. */
+/** A block's own part of the string that holds it. A result and its log share one string, and any other has it all. */
 export function textOfBlock({ kind, toolUseId }: Block, text: string): string {
   if (kind !== "result" && kind !== "log") return text;
   return splitLog(text, toolUseId)[kind === "log" ? "log" : "own"];
@@ -90,7 +106,7 @@ export interface CutSource {
   readonly advice: RecallAdvice;
   /** Set if rounds that lagan 0.1 folded were put back into `blocks`. */
   readonly unfolded?: Pick<Unfolding, "listings" | "logs"> | undefined;
-  /** Takes the pieces to store, in order. A template names earlier ones by that order. */
+  /** Takes the pieces to store, in order. A template names earlier ones by their positions in that order. */
   readonly store: (piece: Piece) => void;
 }
 
@@ -100,153 +116,156 @@ export interface WrittenCut {
   readonly ids: readonly string[];
 }
 
-/** What a log says of one thing: words, a call with the position of its record, or an earlier log in full. */
-type Entry =
-  | { readonly kind: "said"; readonly text: string }
-  | { readonly kind: "call"; readonly text: string; readonly record: number }
-  | { readonly kind: "log"; readonly text: string; readonly said: readonly string[]; readonly id: string };
-
+/** A log whose texts have been read, and whose ids are not yet known. */
 interface DraftLog {
-  readonly entries: Entry[];
-  state: string;
-  /** The position of its stored copy. */
-  piece: number;
+  readonly log: Log;
+  /** What the model will read. A call's entry has the position of its record, whose id will begin the line. */
+  readonly entries: { readonly text: string; readonly record?: number }[];
+  /** The copy to store. It has every line, and spells each id as a pointer, which keeps `gc` from erasing that piece. */
+  readonly stored: (string | number)[];
+  /** The note on where the work stood, if this log ends with one. */
+  state?: string;
+  /** The position of the stored copy. */
+  piece?: number;
 }
 
-/** The stored copy has every line, and spells each id as a pointer, which keeps what it names from being erased. */
-function storedLog({ entries, state }: DraftLog): Template {
-  const template: (string | number)[] = [];
-  for (const entry of entries) {
-    if (entry.kind === "call") template.push("[lagan:", entry.record, ` call] ${entry.text}\n`);
-    else template.push(entry.kind === "log" ? `[lagan:${entry.id} log]\n${entry.text}\n` : `${entry.text}\n`);
-  }
-  return [...template, state && `${state}\n`];
-}
-
-function finishLog(log: Log, draft: DraftLog, ids: readonly string[], advice: RecallAdvice): string {
-  const id = ids[draft.piece]!;
-  const lineIds: string[] = [];
-  const lines = draft.entries.flatMap((entry) => {
-    if (entry.kind !== "call") return entry.kind === "log" ? entry.said.map(saidEntry) : entry.text;
-    if (log.brief) return [];
-    lineIds.push(ids[entry.record]!.slice(0, LINE_ID_CHARS));
-    return `${lineIds.at(-1)} ${entry.text}`;
-  });
-  if (log.brief) lines.push(callsPointer(id, log.calls));
-  if (draft.state) lines.push(draft.state);
+function finishLog(
+  { log, entries, state, piece }: DraftLog,
+  ids: readonly string[],
+  advice: RecallAdvice,
+): string {
+  const id = ids[piece!]!;
+  const lineId = (record: number): string => ids[record]!.slice(0, LINE_ID_CHARS);
+  const lines = entries.map(({ text, record }) =>
+    record === undefined ? text : `${lineId(record)} ${text}`,
+  );
+  if (log.brief) lines.push(formatCallsPointer(id, log.calls));
+  if (state) lines.push(state);
+  // The advice on recalling takes the log's first call as its example.
+  const example = entries.find(({ record }) => record !== undefined)?.record;
+  const howToRecall = log.guided ? advice(example === undefined ? id : lineId(example)) : undefined;
   const { toolUseId = "", outcome, chars } = log.host;
-  const after = outcome === "error" ? outcome : chars === 0 ? "nothing" : "output";
-  const howToRecall = log.guided ? advice(lineIds[0] ?? id) : undefined;
-  return logText({ id, toolUseId, after, howToRecall }, lines.join("\n"));
+  return formatLog(
+    { id, toolUseId, isError: outcome === "error", isEmpty: chars === 0, howToRecall },
+    lines.join("\n"),
+  );
 }
 
-/** Goes through the conversation once, in order, since a fork reads each text from its file. */
+/** The first stage. It goes through the conversation once, in order, since a fork reads each text from its file. */
 class Drafter {
-  readonly pieceOf = new Map<Block, number>();
+  /** The position of each stored block among the pieces. */
+  readonly pieces = new Map<Block, number>();
   /** The text of each block whose pointer quotes it. */
   readonly quoted = new Map<Block, string>();
-  readonly logs = new Map<Log, DraftLog>();
+  /** The draft of each log, under the numbers of its carrier's step and of the steps that it takes. */
+  readonly drafts = new Map<number, DraftLog>();
   readonly #source: CutSource;
   readonly #replaced: ReadonlyMap<Block, Replacement>;
   readonly #state = new WorkState();
-  /** An old listing also names notes that were not put back. The first log's copy points to it, which keeps those. */
-  readonly #listings: string[];
-  #pieces = 0;
+  /** The texts that have been read in the current step. */
+  readonly #texts = new Map<Block, string>();
+  #pieceCount = 0;
   #turn = 0;
 
   constructor({ replacements, logs }: Cut, source: CutSource) {
     this.#source = source;
     this.#replaced = new Map(replacements.map((each) => [each.block, each]));
+    for (const log of logs) {
+      const draft = { log, entries: [], stored: [] };
+      for (const [first] of [[log.host], ...log.rounds]) this.drafts.set(first!.step, draft);
+    }
+    // A fold by lagan 0.1 also took notes that were not put back. Pointers to its listings keep those in the store.
     const { listings = [], logs: unordered = [] } = source.unfolded ?? {};
-    this.#listings = listings.map((id) => `[lagan:${id} all that an earlier fold took]\n`);
+    const listingLines = listings.map((id) => `[lagan:${id} all that an earlier fold took]\n`);
     for (const piece of unordered) this.#store(piece);
-    if (listings.length > 0) this.#store({ template: [...this.#listings], holds: listings });
-    const logAt = new Map(
-      logs.flatMap((log) =>
-        [log.host, ...log.rounds.map(([first]) => first!)].map(({ step }) => [step, log]),
-      ),
-    );
-    const lastStep = [...logAt.keys()].at(-1) ?? -Infinity;
+    if (listings.length > 0) this.#store({ template: listingLines, holds: listings });
+
+    const lastLogged = logs.length > 0 ? lastStepOfLog(logs.at(-1)!) : -Infinity;
     for (const step of stepsOf(source.blocks)) {
       const number = step[0]!.step;
-      const entries = this.#seeStep(step, number <= lastStep);
-      const log = logAt.get(number);
-      if (log) this.#addToLog(log, number, entries);
+      const draft = this.drafts.get(number);
+      this.#readStep(step, draft, number <= lastLogged);
+      if (draft && number === lastStepOfLog(draft.log))
+        this.#storeLog(draft, draft.log === logs[0] ? listingLines : []);
       if (step.some(({ kind }) => kind === "prompt")) this.#turn++;
     }
   }
 
+  /** Returns the piece's position. */
   #store(piece: Piece): number {
     this.#source.store(piece);
-    return this.#pieces++;
+    return this.#pieceCount++;
   }
 
-  #addToLog(log: Log, step: number, entries: readonly Entry[]): void {
-    const draft = this.logs.get(log) ?? { entries: [], state: "", piece: -1 };
-    this.logs.set(log, draft);
-    draft.entries.push(...entries);
-    if (step !== (log.rounds.at(-1)?.[0] ?? log.host).step) return;
-    if (log.stateUnits > 0) draft.state = this.#state.text();
+  readonly #readText = (block: Block): string =>
+    getOrInsert(this.#texts, block, () => this.#source.textOf(block));
+
+  #storeLog(draft: DraftLog, lastLines: readonly string[]): void {
+    if (draft.log.stateUnits > 0) draft.state = this.#state.text();
+    if (draft.state) draft.stored.push(`${draft.state}\n`);
     draft.piece = this.#store({
-      template: [...storedLog(draft), ...this.#listings.splice(0)],
-      carrier: log.host.toolUseId,
+      template: [...draft.stored, ...lastLines],
+      carrier: draft.log.host.toolUseId,
     });
   }
 
-  /** Stores what the cut takes from a step, and returns what a log would say of it. */
-  #seeStep(step: readonly Block[], followsState: boolean): Entry[] {
-    const texts = new Map<Block, string>();
-    const textOf = (block: Block): string =>
-      texts.get(block) ?? texts.set(block, this.#source.textOf(block)).get(block)!;
+  /**
+   * Stores what the cut takes from a step, and adds what is folded to `draft`, the log that the step belongs to.
+   * `tracksWork` is false after the last log, since no note on where the work stood can tell of such a step.
+   */
+  #readStep(step: Step, draft: DraftLog | undefined, tracksWork: boolean): void {
+    this.#texts.clear();
     for (const block of step) {
       const replacement = this.#replaced.get(block);
-      if (replacement) this.pieceOf.set(block, this.#store({ block }));
-      if (replacement?.as === "quoted") this.quoted.set(block, textOf(block));
+      if (replacement) this.pieces.set(block, this.#store({ block }));
+      if (replacement?.as === "quoted") this.quoted.set(block, this.#readText(block));
     }
     const isFolded = step.some((block) => block.kind === "call" && this.#replaced.has(block));
-    const entries: Entry[] = [];
     for (const block of step) {
-      if (block.kind === "call") entries.push(...this.#seeCall(block, step, textOf, followsState));
-      else if (block.kind === "reply" && isFolded && textOf(block).trim() !== "")
-        entries.push({ kind: "said", text: saidEntry(textOf(block)) });
-      else if (block.kind === "log" && followsState) {
-        const { id, body, said, state } = readLog(textOf(block));
+      if (block.kind === "call") this.#readCall(block, step, draft, tracksWork);
+      else if (block.kind === "reply" && isFolded && this.#readText(block).trim() !== "") {
+        const text = formatSaid(this.#readText(block));
+        draft?.entries.push({ text });
+        draft?.stored.push(`${text}\n`);
+      } else if (block.kind === "log" && tracksWork) {
+        const { id, body, said, state } = readLog(this.#readText(block));
         if (state) this.#state.resume(state);
-        if (this.#replaced.has(block)) entries.push({ kind: "log", text: body, said, id });
+        if (!this.#replaced.has(block)) continue;
+        // Of an earlier log that is merged into this one, the model keeps only its words.
+        for (const words of said) draft?.entries.push({ text: formatSaid(words) });
+        draft?.stored.push(`[lagan:${id} log]\n${body}\n`);
       }
     }
-    return entries;
   }
 
-  #seeCall(
-    block: Block,
-    step: readonly Block[],
-    textOf: CutSource["textOf"],
-    followsState: boolean,
-  ): Entry[] {
+  /** Stores a call's record if any of its result was stored, and gives the call its line if it is folded. */
+  #readCall(block: Block, step: Step, draft: DraftLog | undefined, tracksWork: boolean): void {
     const call = block.call!;
-    const results = resultsOf(block, step);
-    const input = once((): JsonObject => asObject(parseJson(textOf(block))) ?? {});
-    const outcome = once(() => outcomeOf(results, textOf));
-    if (followsState) this.#state.see({ call, results, input, outcome }, textOf);
-    const piecesOf = (blocks: readonly Block[]): number[] =>
-      blocks.map((each) => this.pieceOf.get(each)).filter((piece) => piece !== undefined);
-    const stored = piecesOf(results);
-    if (stored.length === 0) return [];
-    const { tool, subject, file } = aboutCall(call);
+    const results = findResults(block, step);
+    const input = once((): JsonObject => asObject(parseJson(this.#readText(block))) ?? {});
+    const outcome = once(() => describeOutcome(results, this.#readText));
+    if (tracksWork) this.#state.see({ call, results, input, outcome }, this.#readText);
+    const findPieces = (blocks: readonly Block[]): number[] =>
+      blocks.map((each) => this.pieces.get(each)).filter((piece) => piece !== undefined);
+    const stored = findPieces(results);
+    if (stored.length === 0) return;
+    // The client's notes on a round go into the record of its last call.
     const isLast = block === step.findLast(({ kind }) => kind === "call");
+    const { tool, subject, file } = identifyCall(call);
     const template = recordTemplate({
       tool,
       subject,
       file,
       turn: Math.max(1, this.#turn),
-      input: this.pieceOf.get(block),
+      input: this.pieces.get(block),
       results: stored,
-      notes: isLast ? piecesOf(step.filter(({ kind }) => kind === "injected")) : [],
+      notes: isLast ? findPieces(step.filter(({ kind }) => kind === "injected")) : [],
     });
     const record = this.#store({ template });
-    if (!this.#replaced.has(block)) return [];
-    return [{ kind: "call", record, text: callEntry(call, input(), outcome()) }];
+    if (!draft || !this.#replaced.has(block)) return;
+    const text = formatCallEntry(call, input(), outcome());
+    if (!draft.log.brief) draft.entries.push({ text, record });
+    draft.stored.push("[lagan:", record, ` call] ${text}\n`);
   }
 }
 
@@ -255,33 +274,20 @@ class Drafter {
  * the ids of those pieces, makes the edits. The same plan of the same conversation always gives the same texts.
  */
 export function draftCut(cut: Cut, source: CutSource): (ids: readonly string[]) => WrittenCut {
-  const { pieceOf, quoted, logs } = new Drafter(cut, source);
+  const { pieces, quoted, drafts } = new Drafter(cut, source);
   const { advice } = source;
   return (ids) => {
-    const idOf = (block: Block): string => ids[pieceOf.get(block)!]!;
-    const pointerOf = ({ block, guide }: Replacement): string => {
-      const text = quoted.get(block);
-      const id = idOf(block);
-      return pointerText(
-        block,
-        id,
-        guide ? advice(id) : undefined,
-        text === undefined ? undefined : () => text,
-      );
-    };
+    const findId = ({ block }: Replacement): string => ids[pieces.get(block)!]!;
     const edits = plannedEdits(cut).map((edit): Edit => {
       if (edit.kind === "remove") return edit;
-      const { pointer, log } = edit;
+      const { block, pointer, log } = edit;
+      const howToRecall = pointer?.guide ? advice(findId(pointer)) : undefined;
       return {
-        kind: "write",
-        block: edit.block,
-        pointer: pointer && pointerOf(pointer),
-        log: log && finishLog(log, logs.get(log)!, ids, advice),
+        ...edit,
+        pointer: pointer && formatPointer(block, findId(pointer), howToRecall, quoted.get(block)),
+        log: log && finishLog(drafts.get(block.step)!, ids, advice),
       };
     });
-    return {
-      edits,
-      ids: cut.replacements.map(({ block }) => idOf(block)),
-    };
+    return { edits, ids: cut.replacements.map(findId) };
   };
 }

@@ -1,19 +1,19 @@
 // Picks lines out of recalled text.
 import { LaganError } from "../../base/errors.ts";
 
-export interface LineRange {
+interface TypedLines {
   readonly first: number;
   readonly last: number;
 }
 
-export interface Selection {
-  readonly lines?: LineRange | undefined;
+interface LineSelection {
+  readonly lines?: TypedLines | undefined;
   /** What to show of a line: nothing if it does not match. */
   readonly matches?: ((line: string) => readonly string[]) | undefined;
 }
 
 /** Reads `12`, `12-40`, `12-` or `-40`; a colon or a comma works as the dash does. */
-export function parseLineRange(typed: string): LineRange {
+export function parseLineRange(typed: string): TypedLines {
   const [, from, dash, to] = /^\s*(\d*)\s*([-:,]|\.\.)?\s*(\d*)\s*$/.exec(typed) ?? [];
   const first = Number(from || 1);
   const last = dash ? Number(to || Infinity) : first;
@@ -26,6 +26,7 @@ export function parseLineRange(typed: string): LineRange {
   return { first, last };
 }
 
+/** A regular expression that matches in any case. Throws a usage error if it is not valid. */
 export function parsePattern(typed: string): RegExp {
   try {
     return new RegExp(typed.normalize(), "i");
@@ -60,10 +61,10 @@ export function clippedMatches(written: string, pattern: RegExp): string[] {
   return clips;
 }
 
-/** A range comes back exactly as it was. Matching lines come with their numbers, as from `grep -n`. */
-export function excerpt(text: string, { lines, matches }: Selection): string {
+/** The selected lines of a text. A range comes back exactly as it was, and matches with their numbers, as from `grep -n`. */
+export function excerpt(text: string, { lines, matches }: LineSelection): string {
   const all = text.match(/[^\n]*\n|[^\n]+/g) ?? [];
-  const { first, last } = lines ?? { first: 1, last: Infinity };
+  const { first = 1, last } = lines ?? {};
   if (lines && first > all.length) throw new LaganError(`The content ends at line ${all.length}.`, "usage");
   const chosen = all.slice(first - 1, last);
   if (!matches) return chosen.join("");

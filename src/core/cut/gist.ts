@@ -1,8 +1,8 @@
-// The few lines of a result that say how its call came out. A log quotes them under the call's line, and a pointer
+// A result's gist: the few lines that say how its call came out. A log quotes them under the call's line, and a pointer
 // keeps them, so that they are still there when the pointer's round is folded in its turn.
 import { headline, inert, withoutEscapes } from "../../base/text.ts";
 import { isMedia, outputChars, type Block } from "../conversation/conversation.ts";
-import { outputOf } from "../conversation/outputs.ts";
+import { parseOutput } from "../conversation/outputs.ts";
 import { REMINDER_TAG } from "../conversation/reminders.ts";
 import { showsFailure } from "../conversation/shell.ts";
 import { changesFile, isReport, printsLikeShell } from "../conversation/tools.ts";
@@ -23,10 +23,14 @@ interface Excerpt {
   readonly chars: number;
 }
 
+/** Whether a gist is a part of a longer result. */
+export const isPartial = (part: Gist["part"]): boolean => part === "ending" || part === "beginning";
+
 const NOTHING: Excerpt = { part: "nothing", chars: 0 };
 const LINE_CHARS = 140;
 const MOST_NOTABLE_LINES = 2;
 const MOST_LAST_LINES = 4;
+/** What git prints for a commit: `[main 3f9c2e1] Open it once`. */
 export const COMMIT_LINE = /^\[[^\]\n]* ([0-9a-f]{7,40})\] (.*)/;
 
 /** Whether a result only says that the tool did as it was asked. */
@@ -35,7 +39,7 @@ export const isEcho = ({ call, outcome }: Block): boolean =>
   call !== undefined &&
   (changesFile(call) || /^(?:TodoWrite|Task(?:Create|Update))$/.test(call.family));
 
-/** Decided without the text, so that a plan knows the size of a log before anything is read. */
+/** Chooses which part of a result to quote, and how much. It needs no text, so that a plan knows the size of a log. */
 export function excerptFor(block: Block): Excerpt {
   const { call, outcome } = block;
   const chars = outputChars(block);
@@ -45,10 +49,11 @@ export function excerptFor(block: Block): Excerpt {
   if (block.facts?.startedTask) return { part: "beginning", chars: 64 };
   if (isReport(block)) return { part: "beginning", chars: 320 };
   if (!call || block.kind !== "result") return NOTHING;
-  if (outcome === "error") return { part: printsLikeShell(call) ? "ending" : "beginning", chars: 200 };
+  const part = printsLikeShell(call) ? "ending" : "beginning";
+  if (outcome === "error") return { part, chars: 200 };
   if (call.purpose === "check") return { part: "ending", chars: outcome === "ok" ? 100 : 200 };
   if (call.purpose !== "other" || /^(?:Read|WebSearch|ExitPlanMode)$/.test(call.family)) return NOTHING;
-  return { part: printsLikeShell(call) ? "ending" : "beginning", chars: 100 };
+  return { part, chars: 100 };
 }
 
 const LINE_END = /\r\n?|[\n\u2028\u2029]/;
@@ -67,18 +72,19 @@ const PLACED_PROBLEM = /^[^\s:]+\.\w+[:(]\d+/;
 /** Rules, brackets and the markers under a column say nothing by themselves. */
 export const hasWords = (line: string): boolean => /[\p{L}\d]/u.test(line);
 
-const worthQuoting = (text: string): string[] =>
+const quotableLines = (text: string): string[] =>
   shownLines(text)
     .filter(hasWords)
     .map((line) => headline(line, LINE_CHARS));
 
 /** The last lines, after the first few above them that show a failure or a commit. */
-function ending(text: string, chars: number, failed: boolean): string[] {
+function pickEnding(text: string, chars: number, failed: boolean): string[] {
   // Most lines of a long output are never quoted, so they are not cleaned either.
   const above = withoutEscapes(text).split(LINE_END);
   const last: string[] = [];
+  // A line that does not fit stays in `above`.
   for (let left = chars; above.length > 0 && last.length < MOST_LAST_LINES; above.pop()) {
-    const [line] = worthQuoting(above.at(-1)!);
+    const [line] = quotableLines(above.at(-1)!);
     if (line === undefined) continue;
     if (last.length > 0 && line.length > left) break;
     last.unshift(line);
@@ -89,13 +95,13 @@ function ending(text: string, chars: number, failed: boolean): string[] {
     if (notable.size === MOST_NOTABLE_LINES) break;
     const line = whole.trimStart().slice(0, LINE_CHARS * 2);
     if (showsFailure(line) || (failed && PLACED_PROBLEM.test(line)) || COMMIT_LINE.test(line))
-      for (const shown of worthQuoting(line)) notable.add(shown);
+      for (const shown of quotableLines(line)) notable.add(shown);
   }
   return [...notable, ...(notable.size > 0 ? ["…"] : []), ...last];
 }
 
-/** A notification's words come after its list of fields. */
-function beginning(text: string, chars: number): string[] {
+/** The first lines. Those of a notification come after its list of fields. */
+function pickBeginning(text: string, chars: number): string[] {
   const body = text
     .slice(Math.max(0, text.search(/<summary>|<result>/)))
     .replace(/<note>(?:(?!<note>)[^])*?<\/note>|<\/?(?:summary|result)>/g, "")
@@ -103,37 +109,37 @@ function beginning(text: string, chars: number): string[] {
   return shownLines(body.length > chars ? `${body.slice(0, chars)}…` : body);
 }
 
-/** `textOf` is asked only if something is to be quoted. */
-export function gistOf(block: Block, textOf: (block: Block) => string): Gist {
+/** Picks the gist out of a result or a report. `textOf` is asked only if something is to be quoted. */
+export function pickGist(block: Block, textOf: (block: Block) => string): Gist {
   const { part, chars } = excerptFor(block);
   if (part === "nothing") return { exitCode: undefined, part, lines: [] };
   const whole = textOf(block);
   // A reminder at the end is the client's, and no part of the output.
   const own = block.kind === "result" ? whole.split(REMINDER_TAG, 1)[0]! : whole;
-  const output = outputOf(own, block.call, block.outcome === "error");
+  const output = parseOutput(own, block.call, block.outcome === "error");
   const text = output.running ? `${output.text}\n${output.running}` : output.text;
   const reported = output.exitCode ?? block.facts?.exitCode;
   const exitCode = reported === "0" ? undefined : reported;
   const failed =
     block.outcome === "error" || (block.outcome === "failing" && block.call?.purpose === "check");
-  const lines =
-    part === "whole"
-      ? shownLines(text)
-      : part === "ending"
-        ? ending(text, chars, failed)
-        : beginning(text, chars);
+  let lines: string[];
+  if (part === "ending") lines = pickEnding(text, chars, failed);
+  else lines = part === "whole" ? shownLines(text) : pickBeginning(text, chars);
   return { exitCode, part: lines.length > 0 ? part : "nothing", lines };
 }
 
-/** What its gist is likely to weigh, in the estimator's units. */
+/** What a block's gist is likely to weigh, in the estimator's units. */
 export function gistUnits(block: Block): number {
   const { chars } = excerptFor(block);
   return chars === 0 ? 0 : Math.round(block.units * Math.min(1, chars / block.chars));
 }
 
-/** No gist of it is longer, with its lines indented. */
+/** A line break and an indent. */
+const CHARS_PER_LINE = 3;
+
+/** An upper bound on the length of a block's gist in a log. */
 export function mostGistChars(block: Block): number {
   const { part, chars } = excerptFor(block);
-  const notable = part === "ending" ? MOST_NOTABLE_LINES * (LINE_CHARS + 3) : 0;
-  return Math.min(block.chars, chars + notable) + 3 * Math.min(block.lines, chars);
+  const notable = part === "ending" ? MOST_NOTABLE_LINES * (LINE_CHARS + CHARS_PER_LINE) : 0;
+  return Math.min(block.chars, chars + notable) + CHARS_PER_LINE * Math.min(block.lines, chars);
 }

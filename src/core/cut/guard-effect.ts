@@ -1,7 +1,7 @@
 // What a tool call would write or run, as the guard needs to know it. A tool that is not known to be harmless writes.
 import { asString, eachString, type JsonObject } from "../../base/json.ts";
 
-export interface Effect {
+interface Effect {
   /** What the call would write, run or hand to another agent. */
   readonly texts: readonly string[];
   /** Text that the call says is already in its files. */
@@ -54,7 +54,7 @@ function isSearch(command: string): boolean {
   return SEARCH.test(words);
 }
 
-function effectOfScript(script: string): Effect {
+function findScriptEffect(script: string): Effect {
   const documents = Array.from(script.matchAll(HERE_DOCUMENT), (match) => match[3]!);
   const commands = script.replace(HERE_DOCUMENT, "$2").match(SIMPLE_COMMAND) ?? [];
   const files = commands
@@ -64,10 +64,11 @@ function effectOfScript(script: string): Effect {
   return { ...NO_EFFECT, texts: [...commands.filter((command) => !isSearch(command)), ...documents], files };
 }
 
-export function effectOf(tool: string, input: JsonObject): Effect {
+/** What a call of any client's tool would write, run or hand on. Nothing, if the tool only talks, reads or searches. */
+export function findEffect(tool: string, input: JsonObject): Effect {
   if (TALKS.test(tool) || onlyReads(tool)) return NO_EFFECT;
   const script = asString(input.command);
-  if (script !== undefined && SHELL.test(tool)) return effectOfScript(script);
+  if (script !== undefined && SHELL.test(tool)) return findScriptEffect(script);
 
   const texts: string[] = [];
   const replaced: string[] = [];
@@ -76,7 +77,10 @@ export function effectOf(tool: string, input: JsonObject): Effect {
     const field = String(path.at(-1));
     const isPatch = PATCH_FIELD.test(field) || (field === "input" && tool === "apply_patch");
     if (isPatch && /^(?:@@|\*\*\* Begin Patch)/m.test(text)) {
-      for (const line of text.split("\n")) (/^[- @]/.test(line) ? replaced : texts).push(line);
+      for (const line of text.split("\n")) {
+        if (/^[- @]/.test(line)) replaced.push(line);
+        else texts.push(line);
+      }
       for (const [, file] of text.matchAll(PATCHED_FILE)) files.push(file!);
     } else if (OLD_TEXT_FIELD.test(field)) replaced.push(text);
     else if (field !== "description" || !DELEGATES.test(tool)) texts.push(text);

@@ -3,11 +3,12 @@
 //
 // Every pointer and frame starts with a mark: `[lagan:` and an id. A call is refused when the text that it would
 // write or run has a mark that the window has too. Marks are found in text, so any client's messages will do.
+// A mark that the call's file already holds goes through, and so does a call that is repeated after its refusal.
 import { asObject, eachString, type JsonObject } from "../../base/json.ts";
-import { effectOf } from "./guard-effect.ts";
+import { findEffect } from "./guard-effect.ts";
 import { ID_CHARS, isJustAPointer, isPointer } from "./pointer.ts";
 
-export interface GuardedCall {
+interface GuardedCall {
   /** Names the conversation that makes the call. */
   readonly agent: string;
   readonly tool: string;
@@ -25,9 +26,9 @@ export interface Surroundings {
 /** The one frame with no id ends an index of version 0.1.0. A backslash makes a pattern of a mark. */
 const MARK = new RegExp(String.raw`(?<!\\)\[lagan:(?:[0-9a-f]{${ID_CHARS}}(?=[ \]])| end of index\])`, "g");
 
-const marksIn = (text: string): string[] => text.match(MARK) ?? [];
+const findMarks = (text: string): string[] => text.match(MARK) ?? [];
 
-/** All that an ordinary call costs. */
+/** Whether any string of an input has the start of a mark. This is all that the guard does for an ordinary call. */
 export function mentionsMark(input: unknown): boolean {
   let found = false;
   eachString(input, [], (text) => (found ||= text.includes("[lagan:")));
@@ -35,7 +36,7 @@ export function mentionsMark(input: unknown): boolean {
 }
 
 /** The window's texts that have marks. Among the model's own words, only a text that a cut replaced counts. */
-function markedTexts(messages: readonly unknown[]): string[] {
+function findMarkedTexts(messages: readonly unknown[]): string[] {
   const texts: string[] = [];
   for (const message of messages) {
     const fromModel = asObject(message)?.role === "assistant";
@@ -51,7 +52,7 @@ function markedTexts(messages: readonly unknown[]): string[] {
 
 /** Whether a prompt has no word of its own beside its pointers, and the guide or quotation that came with them. */
 function isOnlyPointers(prompt: string, window: readonly string[]): boolean {
-  const marks = marksIn(prompt);
+  const marks = findMarks(prompt);
   const sources = window.filter((text) => marks.some((mark) => text.includes(mark)));
   return prompt
     .split(/\[lagan:[^\]\n]*\]|\n/)
@@ -71,23 +72,25 @@ export class PointerGuard {
   /** What to tell the model in place of making the call. Undefined lets the call go ahead. */
   async refusalOf({ agent, tool, input }: GuardedCall, around: Surroundings): Promise<string | undefined> {
     if (!mentionsMark(input)) return undefined;
-    const { texts, replaced, files, delegates } = effectOf(tool, input);
-    const held = new Set(replaced.flatMap(marksIn));
-    const newMarksIn = (text: string): string[] => marksIn(text).filter((mark) => !held.has(mark));
+    const { texts, replaced, files, delegates } = findEffect(tool, input);
+    // The marks that the files have already.
+    const held = new Set(replaced.flatMap(findMarks));
+    const findNewMarks = (text: string): string[] => findMarks(text).filter((mark) => !held.has(mark));
     // Not the whole input: a model words the description of a command afresh each time.
     const key = JSON.stringify([agent, tool, texts, files]);
-    if (this.#refused.has(key) || texts.flatMap(newMarksIn).length === 0) return undefined;
+    if (this.#refused.has(key) || texts.flatMap(findNewMarks).length === 0) return undefined;
 
-    for (const file of files) for (const mark of marksIn((await around.readFile(file)) ?? "")) held.add(mark);
+    for (const file of files)
+      for (const mark of findMarks((await around.readFile(file)) ?? "")) held.add(mark);
     const messages = await around.readWindow();
-    const window = messages && markedTexts(messages);
-    const known = window && new Set(window.flatMap(marksIn));
+    const window = messages && findMarkedTexts(messages);
+    const known = window && new Set(window.flatMap(findMarks));
     // A model that imitates pointers can make one up. As a whole text, that is never meant either.
+    const findCopied = (text: string): string[] =>
+      findNewMarks(text).filter((mark) => isJustAPointer(text) || !known || known.has(mark));
     const [copied] = texts
       .filter((text) => !delegates || isOnlyPointers(text, window ?? []))
-      .flatMap((text) =>
-        newMarksIn(text).filter((mark) => isJustAPointer(text) || (known?.has(mark) ?? true)),
-      );
+      .flatMap(findCopied);
     if (copied === undefined) return undefined;
 
     this.#refused.add(key);

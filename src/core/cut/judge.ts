@@ -1,5 +1,17 @@
-// Says of each block whether a cut may take it, and what would be left in its place. It puts together the rules
-// (rules.ts), what the work stands on (in-force.ts), and what the way of applying the cut can change (reach.ts).
+// Decides, for each block of one conversation, whether a cut may take it and what would be left in its place.
+//
+// A block goes only if it passes three tests:
+//
+// 1. Nothing protects it. Its `hold` may be `always`, as for a prompt or a skill, or the work may still rest on it, as
+//    on a running task or the plan (in-force.ts). A weaker protection makes it "valued", so that only the rules of the
+//    `max` level take it: a subagent's recent report, a recent error, or a file that the model is working on.
+// 2. A rule matches it (rules.ts). The first that does is recorded as the reason for the cut.
+// 3. Whatever applies the cut can change it (reach.ts). A fork and the proxy can change any block, but a plugin can
+//    only rebuild whole rows of the client's list of messages, and loses the client's notes on a row that it rebuilds.
+//
+// A block then leaves in one of two ways: with its whole round, into a log (`mayFoldAway`), or alone, behind a pointer
+// (`planPointer`). Its age is the caller's to check, against `untilStep` and `foldUntilStep`. A step is one response of
+// the model with all that follows it, and steps are numbered in order.
 import type { Model } from "../billing/models.ts";
 import {
   isFromModel,
@@ -7,27 +19,31 @@ import {
   outputChars,
   type Block,
   type Conversation,
+  type Step,
 } from "../conversation/conversation.ts";
-import { measure, type Measure } from "../conversation/tokens.ts";
+import { measure, type TextSize } from "../conversation/tokens.ts";
 import { isReport } from "../conversation/tools.ts";
-import { unanchoredTokens } from "../conversation/weights.ts";
+import { scaleUnits, unanchoredTokens } from "../conversation/weights.ts";
 import type { CutOptions, Replacement } from "./cut.ts";
-import { excerptFor, gistUnits } from "./gist.ts";
-import { blocksInForce } from "./in-force.ts";
-import { ID_CHARS, pointerText } from "./pointer.ts";
+import { excerptFor, gistUnits, isPartial } from "./gist.ts";
+import { findBlocksInForce } from "./in-force.ts";
+import { ID_CHARS, formatPointer } from "./pointer.ts";
 import { inPluginReach, isStale } from "./reach.ts";
-import { firstMatch, hindsightOf, type Hindsight, type RuleName } from "./rules.ts";
+import { findFirstRule, gatherHindsight, type Hindsight, type RuleName } from "./rules.ts";
 
 /** How many of the latest requests stay whole below `max`. */
 export const USUAL_KEEP = 5;
 /** An error this recent may still be what the model is working on. */
 const RECENT_ERROR_STEPS = 10;
+/** The labels of the lists that the client sends again, in full, when they change. */
 const LISTS = /^(?:skill list|agent list|deferred tool list|MCP instructions)$/;
 /** Stands in for an id while planning, when the content has not been hashed. */
 export const SAMPLE_ID = "9f2c41d07be3".slice(0, ID_CHARS);
 
-/** The step of a last response that called tools: the model has not seen their results yet. */
-export function openStep(blocks: readonly Block[]): number | undefined {
+const QUOTING_POINTER_LINES = 3;
+
+/** The number of the last step if that called tools, since the model has not yet answered their results. */
+export function findOpenStep(blocks: readonly Block[]): number | undefined {
   const last = blocks.findLast((block) => isFromModel(block) && block.kind !== "thinking")?.step;
   return blocks.findLast((block) => block.kind === "call")?.step === last ? last : undefined;
 }
@@ -38,16 +54,18 @@ export function isCandidate(block: Block, { minChars }: CutOptions): boolean {
   return block.form === "text" ? outputChars(block) >= minChars : isMedia(block);
 }
 
-function plainPointer(block: Block): Measure {
+/** The size of a block's pointer without a guide or a quotation. */
+function measurePlainPointer(block: Block): TextSize {
   // Remembered on the original, since the proxy weighs new copies of the same blocks at every prompt.
   const { origin } = block;
   const holder = origin && origin.call === block.call ? origin : block;
-  return (holder.pointer ??= measure(pointerText(block, SAMPLE_ID)));
+  return (holder.pointer ??= measure(formatPointer(block, SAMPLE_ID)));
 }
 
 /** The calls that got a result after their own step. Folding one would leave that result without its call. */
-function callsAnsweredLater(blocks: readonly Block[]): Set<Block["call"]> {
+function findCallsAnsweredLater(blocks: readonly Block[]): Set<Block["call"]> {
   const later = new Set<Block["call"]>();
+  // The calls of the current step.
   let open: Block[] = [];
   for (const block of blocks) {
     if (open.length > 0 && open[0]!.step !== block.step) open = [];
@@ -57,13 +75,13 @@ function callsAnsweredLater(blocks: readonly Block[]): Set<Block["call"]> {
   return later;
 }
 
-/** Applies the rules and the guards to the blocks of one conversation. */
 export class Judge {
-  /** The last steps that are old enough for pointers, and for a fold. */
+  readonly options: CutOptions;
+  readonly model: Model;
+  /** The last step that is old enough for pointers. */
   readonly untilStep: number;
+  /** The last step that is old enough to fold. It is -Infinity if the cut does not fold. */
   readonly foldUntilStep: number;
-  readonly #options: CutOptions;
-  readonly #model: Model;
   readonly #lastStep: number;
   readonly #rules: ReadonlySet<RuleName>;
   readonly #hindsight: Hindsight;
@@ -71,86 +89,95 @@ export class Judge {
   readonly #answeredLater: ReadonlySet<Block["call"]>;
 
   constructor({ blocks, model }: Conversation, options: CutOptions) {
-    this.#options = options;
-    this.#model = model;
+    this.options = options;
+    this.model = model;
     this.#lastStep = blocks.at(-1)?.step ?? 0;
     this.#rules = new Set(options.rules);
-    this.#hindsight = hindsightOf(blocks);
-    this.#inForce = blocksInForce(blocks);
-    this.#answeredLater = callsAnsweredLater(options.fold ? blocks : []);
-    this.untilStep = Math.min(this.#lastStep - options.keep, (openStep(blocks) ?? Infinity) - 1);
+    this.#hindsight = gatherHindsight(blocks);
+    this.#inForce = findBlocksInForce(blocks);
+    this.#answeredLater = findCallsAnsweredLater(options.fold ? blocks : []);
+    this.untilStep = Math.min(this.#lastStep - options.keep, (findOpenStep(blocks) ?? Infinity) - 1);
     this.foldUntilStep = Math.min(this.untilStep, this.#lastStep - (options.fold?.age ?? Infinity));
   }
 
-  /** Whether a note of the client's mattered only when it came, or is a list that it has sent again since. */
+  /** Whether a block is a note of the client's that mattered only when it came, or a list that it has sent again. */
   isDead(block: Block): boolean {
-    const isList = block.kind === "injected" && LISTS.test(block.label) && this.#options.reach === "all";
+    const isList = block.kind === "injected" && LISTS.test(block.label) && this.options.reach === "all";
     return isStale(block) || (isList && this.#hindsight.repeated.has(block));
   }
 
-  /** The rule that lets a block go. Undefined if none does, or a guard keeps it. */
-  ruleFor(block: Block): RuleName | undefined {
-    const { keep, tight } = this.#options;
-    const hold = block.kind === "call" ? block.call?.inputHold : this.isDead(block) ? "none" : block.hold;
+  /** The rule that lets a block go. Undefined if none does, or if the block is protected. */
+  findRule(block: Block): RuleName | undefined {
+    const { keep, tight } = this.options;
+    let hold = block.kind === "call" ? block.call?.inputHold : block.hold;
+    if (this.isDead(block)) hold = "none";
     if (hold === "always" || this.#inForce.has(block)) return undefined;
-    const recentError = block.outcome === "error" && this.#lastStep - block.step < RECENT_ERROR_STEPS;
+    const isRecentError = block.outcome === "error" && this.#lastStep - block.step < RECENT_ERROR_STEPS;
     // Someone who asks to keep less than the default has asked for the files in use to go too.
-    const inUse = keep >= USUAL_KEEP && this.#hindsight.inUse.has(block);
-    const oldReport = isReport(block) && block.step <= this.foldUntilStep;
-    const valued = (hold === "valued" && !oldReport) || (!tight && (recentError || inUse));
-    return firstMatch(block, valued, this.#rules, this.#hindsight);
+    const isInUse = keep >= USUAL_KEEP && this.#hindsight.inUse.has(block);
+    // A report stops being valued once it is old enough to fold.
+    const isHeld = hold === "valued" && !(isReport(block) && block.step <= this.foldUntilStep);
+    const isValued = isHeld || (!tight && (isRecentError || isInUse));
+    return findFirstRule(block, isValued, this.#rules, this.#hindsight);
   }
 
-  /** Whether a block may leave with its round, and with no pointer. */
+  /** Whether a block may leave with its round, and with no pointer. Ask only if the cut folds. */
   mayFoldAway(block: Block): boolean {
     const { kind, form, chars } = block;
-    if (kind === "result" && form === "text" && chars < this.#options.fold!.minChars) return false;
+    if (kind === "result" && form === "text" && chars < this.options.fold!.minChars) return false;
     if (kind === "call" && this.#answeredLater.has(block.call)) return false;
     const isRoundPart = kind === "call" || kind === "input" || kind === "result";
-    return (isRoundPart || this.isDead(block)) && form !== "opaque" && this.ruleFor(block) !== undefined;
+    return (isRoundPart || this.isDead(block)) && form !== "opaque" && this.findRule(block) !== undefined;
   }
 
-  /** Undefined if a block gets no pointer. With `howToRecall` it is a guide. */
-  pointerFor(block: Block, howToRecall?: string): (Replacement & { leftTokens: number }) | undefined {
-    const rule = isCandidate(block, this.#options) && this.ruleFor(block);
+  /**
+   * Plans the pointer for a block. Undefined if the block must stay, or the pointer would be no smaller. Given
+   * `howToRecall`, the pointer is the longer one that also tells the model how to recall.
+   */
+  planPointer(block: Block, howToRecall?: string): Replacement | undefined {
+    const rule = isCandidate(block, this.options) && this.findRule(block);
     if (!rule) return undefined;
     const guide = howToRecall !== undefined;
-    const pointer = guide ? measure(pointerText(block, SAMPLE_ID, howToRecall)) : plainPointer(block);
+    const pointer = guide
+      ? measure(formatPointer(block, SAMPLE_ID, howToRecall))
+      : measurePlainPointer(block);
     const excerpt = excerptFor(block);
-    const quoted = excerpt.part === "ending" || excerpt.part === "beginning";
-    const units = pointer.units + (quoted ? gistUnits(block) : 0);
-    const leftTokens = Math.round(units * this.#model.tokenScale);
-    // A quotation can run over its likely size, and a pointer must never be the longer of the two.
-    const leftChars = pointer.chars + (quoted ? 2 * excerpt.chars : 0);
-    if ((leftChars >= block.chars && !isMedia(block)) || leftTokens >= unanchoredTokens(block, this.#model))
-      return undefined;
+    const isQuoted = isPartial(excerpt.part);
+    const quotedChars = isQuoted ? excerpt.chars : 0;
+    const units = pointer.units + (isQuoted ? gistUnits(block) : 0);
+    const leftTokens = scaleUnits(units, this.model);
+    // A quotation can run over its likely size, so it counts twice: a pointer must never be the longer text.
+    const isShorter = isMedia(block) || pointer.chars + 2 * quotedChars < block.chars;
+    if (!isShorter || leftTokens >= unanchoredTokens(block, this.model)) return undefined;
     const freedTokens = Math.max(0, block.tokens - leftTokens);
-    const left = { units, chars: pointer.chars + (quoted ? excerpt.chars : 0), lines: quoted ? 3 : 1 };
-    return { block, rule, guide, freedTokens, left, leftTokens, ...(quoted && { as: "quoted" }) };
+    const left = { units, chars: pointer.chars + quotedChars, lines: isQuoted ? QUOTING_POINTER_LINES : 1 };
+    return { block, rule, guide, freedTokens, left, ...(isQuoted && { as: "quoted" }) };
   }
 
-  /** The blocks of a step that this way of applying the cut can edit. */
-  editableIn(step: readonly Block[]): readonly Block[] {
-    if (this.#options.reach === "all") return step;
-    // A rebuilt result is text alone, so a step must stay whole if some other part of it would be left.
-    const isLeft = (block: Block): boolean =>
-      block.kind === "result" && (block.form === "opaque" || (isMedia(block) && !this.pointerFor(block)));
-    return step.some(isLeft) ? [] : inPluginReach(step);
+  /** The blocks of a step that this way of applying the cut can change or remove. */
+  findEditable(step: Step): readonly Block[] {
+    if (this.options.reach === "all") return step;
+    // A result that a plugin rebuilds is text alone, so the step stays whole if any other part would be lost.
+    const wouldBeLost = (block: Block): boolean =>
+      block.kind === "result" && (block.form === "opaque" || (isMedia(block) && !this.planPointer(block)));
+    return step.some(wouldBeLost) ? [] : inPluginReach(step);
   }
 
-  /** Between turns a plugin can only rewrite a notification, and loses any note after it that is not `folded`. */
-  replaceableIn(step: readonly Block[], folded: ReadonlySet<Block>): readonly Block[] {
-    const editable = this.editableIn(step);
-    if (this.#options.reach === "all" || step.some(({ kind }) => kind === "result")) return editable;
+  /** The editable blocks of a step that can take a pointer. `folded` are the blocks that go anyway. */
+  findReplaceable(step: Step, folded: ReadonlySet<Block>): readonly Block[] {
+    const editable = this.findEditable(step);
+    if (this.options.reach === "all" || step.some(({ kind }) => kind === "result")) return editable;
+    // Between turns a plugin can only rewrite a background task's report, and that deletes the notes after it.
     const losesNote = editable.some(
       (block) => isStale(block) && block.label !== "reminder" && !folded.has(block),
     );
     return losesNote ? [] : editable.filter(isReport);
   }
 
-  mayCarry(host: Block, step: readonly Block[]): boolean {
-    const takesText = isMedia(host) ? this.pointerFor(host) !== undefined : host.form !== "opaque";
+  /** Whether a log can be added to `host`, which is the last result of `step`. */
+  mayCarry(host: Block, step: Step): boolean {
+    const takesText = isMedia(host) ? this.planPointer(host) !== undefined : host.form !== "opaque";
     // The client reads some results again when it resumes, and one that holds the user's words must end with them.
-    return takesText && host.hold !== "always" && this.editableIn(step).includes(host);
+    return takesText && host.hold !== "always" && this.findEditable(step).includes(host);
   }
 }

@@ -10,7 +10,14 @@
 //
 // The id on the first line is that of the listing, a stored text with a pointer for each folded block, in order.
 // It also replaced long strings in the inputs of the calls that stayed with pointers.
-import { asObject, eachString, withValueAt, type JsonObject } from "../../base/json.ts";
+import {
+  asObject,
+  eachString,
+  fieldName,
+  withValueAt,
+  type JsonObject,
+  type JsonPath,
+} from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
 import type { Block } from "../conversation/conversation.ts";
 import { CALL_INPUT, soleIdIn } from "./pointer.ts";
@@ -27,6 +34,7 @@ export function indexIn(text: string): string | undefined {
   return text.includes(INDEX_END, text.length - 60) ? WHOLE_INDEX.exec(text)?.[1] : undefined;
 }
 
+/** Whether a block is a pointer inside a call's input, where only lagan 0.1 put them. */
 export const isInputPointer = ({ kind, form }: Block): boolean =>
   kind === "input" && (form === "pointer" || form === "guide");
 
@@ -37,41 +45,64 @@ export const hasOldCuts = (blocks: readonly Block[], folds: boolean): boolean =>
 /** Gives a stored text by its id. Undefined for media, and for what the store lacks. */
 export type ReadStored = (id: string) => string | undefined;
 
-/** The string that a pointer in the field `label` of an input stands for. */
-export function inputBehind(pointer: string, label: string, read: ReadStored): string | undefined {
-  const id = soleIdIn(pointer);
+/** The id in a pointer that lagan 0.1 left in this field of an input. Undefined for any other text. */
+function findInputPointerId(text: string, field: string): string | undefined {
+  const id = text.startsWith("[lagan:") ? soleIdIn(text) : undefined;
   // lagan's own names its field, unless that is a command. Any other is one that the model really wrote.
-  const isOwn = label === "command" || pointer.startsWith(`[lagan:${id} ${label}, `);
-  return id && isOwn ? read(id) : undefined;
+  return field === "command" || text.startsWith(`[lagan:${id} ${field}, `) ? id : undefined;
+}
+
+/** The pointers that lagan 0.1 left in a call's input, each with its place. */
+export function findInputPointers(input: unknown): { id: string; path: JsonPath }[] {
+  const found: { id: string; path: JsonPath }[] = [];
+  eachString(input, [], (text, path) => {
+    const id = findInputPointerId(text, fieldName(path));
+    if (id) found.push({ id, path: [...path] });
+  });
+  return found;
+}
+
+/** The string that a pointer in this field of an input stands for. Undefined if it is no such pointer, or is lost. */
+export function inputBehind(pointer: string, field: string, read: ReadStored): string | undefined {
+  const id = findInputPointerId(pointer, field);
+  return id && read(id);
 }
 
 /** The input as the model wrote it. It is the same object if there was nothing to put back. */
 export function restoredInput(input: JsonObject, read: ReadStored): JsonObject {
   let restored = input;
-  eachString(input, [], (text, path) => {
-    const label = String(path.findLast((key) => typeof key === "string"));
-    const original = text.startsWith("[lagan:") ? inputBehind(text, label, read) : undefined;
+  for (const { id, path } of findInputPointers(input)) {
+    const original = read(id);
     if (original !== undefined) restored = asObject(withValueAt(restored, path, original))!;
-  });
+  }
   return restored;
 }
 
+/** It ended a result that it had shortened with one of these. They name no call, so only their place tells. */
+export const SHORTENED_RESULT =
+  /(?<=^|\n)\[lagan:([0-9a-f]{12}) (?:the raw output, with|exactly the same output as) [^\]\n]*\](?=\s*(?:$|<system-reminder>))/g;
+
+/** The calls that an index lists under one prompt. */
 export interface IndexTurn {
-  /** The line that names its prompt, to compare with `headingFor`. */
+  /** The line that names its prompt, to compare with `formatTurnHeading`. */
   readonly heading: string;
   calls: number;
 }
 
+/** The heading of the calls that came before any prompt. */
 export const NO_PROMPT = "Earlier:";
 
-export function headingFor(prompt: string): string {
+/** The line by which an index names this prompt. */
+export function formatTurnHeading(prompt: string): string {
   const words = headline(prompt, 40).replace(/[<[]/g, "(").replace(/[>\]]/g, ")").replaceAll('"', "'");
   return `After the prompt "${words}":`;
 }
 
+/** The id of an index's listing. */
 export const listingIdOf = (index: string): string => /\[lagan:([0-9a-f]{12})/.exec(index)![1]!;
 
-export function turnsOf(index: string): IndexTurn[] {
+/** The turns that an index tells of, in order. A line that ends in `x2` counts as two calls. */
+export function parseIndexTurns(index: string): IndexTurn[] {
   const turns: IndexTurn[] = [];
   for (const line of index.split("\n").slice(1, -1)) {
     const turn = turns.at(-1);
@@ -82,7 +113,7 @@ export function turnsOf(index: string): IndexTurn[] {
 }
 
 /** One line of a listing. */
-export interface Listed {
+export interface ListingLine {
   readonly id: string;
   readonly pointer: string;
   /** The tool and its subject, clipped. */
@@ -91,15 +122,15 @@ export interface Listed {
 }
 
 export interface ListedRound {
-  readonly calls: Listed[];
+  readonly calls: ListingLine[];
   /** One for each part of a result, in the order in which the results came. */
-  readonly results: Listed[];
+  readonly results: ListingLine[];
 }
 
 const LISTED = /^\[lagan:([0-9a-f]{12}) (.*?), (error, )?([^,]*|[\d,]+ lines)\]$/;
 
-/** A result is described as its call is, except that an MCP tool loses its prefix, so less is clipped. */
-export function describesResultOf(call: Listed, { what }: Listed): boolean {
+/** Whether a listed result may answer `call`. It is described as its call is, except that an MCP tool loses its prefix, so less is clipped. */
+export function mayAnswer(call: ListingLine, { what }: ListingLine): boolean {
   const own = call.what.replace(/^mcp__\S*__/, "");
   return own === what || (own !== call.what && own.endsWith("…") && what.startsWith(own.slice(0, -1)));
 }
@@ -120,7 +151,7 @@ export function readListing(listing: string): { rounds: ListedRound[]; indexes: 
       if (round && round.results.length < round.calls.length) round.calls.push(listed);
       else rounds.push({ calls: [listed], results: [] });
     } else if (what === INDEX) indexes.push(id);
-    else if (round?.calls.some((call) => describesResultOf(call, listed))) round.results.push(listed);
+    else if (round?.calls.some((call) => mayAnswer(call, listed))) round.results.push(listed);
   }
   return { rounds, indexes };
 }

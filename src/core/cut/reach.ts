@@ -1,4 +1,8 @@
 // What each way of applying a cut is able to change.
+//
+// A plugin sees the client's list of rows, but not the notes that the client hangs on them, such as reminders, hook
+// output or a message typed mid-turn. To change a row it must build that row anew, and the client then deletes the
+// row's notes. So a plugin may touch a row only if those notes no longer matter, or it can put them back.
 import { isFromModel, isMedia, type Block } from "../conversation/conversation.ts";
 import { BEFORE_TOOL, INSTRUCTIONS } from "../conversation/reminders.ts";
 import { isReport } from "../conversation/tools.ts";
@@ -44,11 +48,11 @@ export function inPluginReach(step: readonly Block[]): Block[] {
     return attachments.every((block) => block.kind === "prompt" || isReport(block)) ? attachments : [];
   }
   if (canRestoreNotes(step)) return [...results, ...attachments.filter(({ label }) => label !== BEFORE_TOOL)];
+  // The other results of a batch can still be replaced if all of its notes are known to hang on the last one.
   const onlyPlain = results.every(({ call }) => PLAIN_TOOL.test(call?.family ?? ""));
-  if (
-    !onlyPlain ||
-    attachments.some(({ label }) => label === INSTRUCTIONS || label.startsWith("hook output"))
-  )
-    return [];
+  const mayHangAnywhere = attachments.some(
+    ({ label }) => label === INSTRUCTIONS || label.startsWith("hook output"),
+  );
+  if (!onlyPlain || mayHangAnywhere) return [];
   return results.filter(({ toolUseId }) => toolUseId !== results.at(-1)!.toolUseId);
 }

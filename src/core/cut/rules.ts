@@ -1,13 +1,15 @@
-// The rules that say what may be cut. Guards that hold for every rule are in cut.ts.
+// The rules that say what may be cut. What protects a block from every rule is in judge.ts.
 import { isMedia, type Block } from "../conversation/conversation.ts";
-import { inUse, LaterReads } from "./copies.ts";
+import { findCopiesInUse, LaterReads } from "./copies.ts";
 
 export const LEVELS = ["safe", "standard", "max"] as const;
 export type Level = (typeof LEVELS)[number];
 
 /** What the rest of the conversation shows about earlier blocks. */
 export interface Hindsight {
+  /** Results and notes whose content appears again later. */
   readonly repeated: ReadonlySet<Block>;
+  /** Results whose lines later reads have returned again. */
   readonly reread: ReadonlySet<Block>;
   /** The latest copies of the files that the model is working on. */
   readonly inUse: ReadonlySet<Block>;
@@ -103,11 +105,13 @@ export type RuleName = (typeof RULES)[number]["name"];
 
 export const RULE_NAMES: readonly RuleName[] = RULES.map((rule) => rule.name);
 
-export function rulesOf(level: Level): RuleName[] {
+/** The rules of a level, which include those of the levels below it. */
+export function listLevelRules(level: Level): RuleName[] {
   return RULES.filter((rule) => LEVELS.indexOf(rule.level) <= LEVELS.indexOf(level)).map((rule) => rule.name);
 }
 
-export function firstMatch(
+/** The first `enabled` rule that matches a block. A `valued` block is matched only by the rules that take such blocks. */
+export function findFirstRule(
   block: Block,
   valued: boolean,
   enabled: ReadonlySet<RuleName>,
@@ -120,21 +124,21 @@ export function firstMatch(
   return undefined;
 }
 
-/** Only real content stands in for an earlier copy: a stub, a pointer or an error never does. */
-export function hindsightOf(blocks: readonly Block[]): Hindsight {
+/** Reads a conversation backwards for what makes earlier blocks needless. A stub, a pointer or an error never does. */
+export function gatherHindsight(blocks: readonly Block[]): Hindsight {
   const repeated = new Set<Block>();
   const reread = new Set<Block>();
   const seen = new Set<number>();
   const later = new LaterReads();
   for (let i = blocks.length - 1; i >= 0; i--) {
     const block = blocks[i]!;
-    const real = block.form === "text" || isMedia(block);
-    if (!real || block.outcome === "error" || (block.kind !== "result" && block.kind !== "injected"))
-      continue;
+    const isContent = (block.form === "text" || isMedia(block)) && block.outcome !== "error";
+    if (!isContent || (block.kind !== "result" && block.kind !== "injected")) continue;
+    // 22 bits of the length and the fingerprint's 30 fit one number exactly.
     const key = (block.chars % 2 ** 22) * 2 ** 30 + block.fingerprint;
     if (seen.has(key)) repeated.add(block);
     seen.add(key);
     if (block.form === "text" && later.supersede(block)) reread.add(block);
   }
-  return { repeated, reread, inUse: inUse(blocks) };
+  return { repeated, reread, inUse: findCopiesInUse(blocks) };
 }

@@ -6,16 +6,16 @@ import type { Block } from "../conversation/conversation.ts";
 import { runsCheck } from "../conversation/shell.ts";
 import {
   changesFile,
-  commandOf,
+  readCommand,
   scriptedCommands,
   isShell,
   patchedFiles,
-  patchIn,
+  findPatch,
   takesPatch,
   type ToolCall,
 } from "../conversation/tools.ts";
 import { COMMIT_LINE } from "./gist.ts";
-import { callEntry, type Outcome } from "./log-line.ts";
+import { formatCallEntry, type CallOutcome } from "./log-line.ts";
 import { QUOTE_INDENT, STATE_HEADING } from "./log-text.ts";
 
 const MOST_FILES = 30;
@@ -35,7 +35,7 @@ const COMMIT_SUBJECT =
 const SUBJECT_WITHIN_CHARS = 600;
 
 /** The latest of a list, with a mark if there were more. */
-const latest = (items: Iterable<string>, most: number): string[] => {
+const keepLatest = (items: Iterable<string>, most: number): string[] => {
   const all = [...items];
   return all.length > most ? ["…", ...all.slice(-most)] : all;
 };
@@ -45,10 +45,14 @@ interface SeenCall {
   readonly call: ToolCall;
   readonly results: readonly Block[];
   readonly input: () => JsonObject;
-  readonly outcome: () => Outcome;
+  readonly outcome: () => CallOutcome;
 }
 
-/** Follows a conversation's calls in order. */
+/** Whether a call is a shell command that may have done more than look. */
+const isDoingCommand = (call: ToolCall): boolean =>
+  isShell(call) && (call.purpose === "check" || call.purpose === "other");
+
+/** Is shown a conversation's calls in order, and can say at any point where the work stood. */
 export class WorkState {
   #files = new Set<string>();
   #commits: string[] = [];
@@ -80,14 +84,14 @@ export class WorkState {
     this.#check = () => check;
   }
 
+  /** Takes note of the next call. `textOf` is asked only for the result that numbers a new task. */
   see({ call, results, input, outcome }: SeenCall, textOf: (block: Block) => string): void {
     const [result] = results;
     if (!result) return;
     const worked = results.every((part) => part.outcome !== "error");
     const isScript = call.family === "exec";
     if (worked && (changesFile(call) || isScript)) this.#seeEdit(call, input);
-    if (isScript || (isShell(call) && (call.purpose === "check" || call.purpose === "other")))
-      this.#seeCommand(call, input(), worked, outcome);
+    if (isScript || isDoingCommand(call)) this.#seeCommand(call, input(), worked, outcome);
     else if (worked && call.family === "TaskCreate") {
       const number = /#(\d+)/.exec(textOf(result))?.[1];
       if (number) this.#tasks.set(number, headline(`#${number} ${asString(input().subject)}`, ITEM_CHARS));
@@ -98,21 +102,23 @@ export class WorkState {
   }
 
   #seeEdit(call: ToolCall, input: SeenCall["input"]): void {
-    const patched = takesPatch(call) ? patchedFiles(patchIn(call, input())).map(({ file }) => file) : [];
+    const patched = takesPatch(call) ? patchedFiles(findPatch(call, input())).map(({ file }) => file) : [];
     const files = this.#listsEveryFile ? patched : patched.map((file) => pathTail(file, FILE_CHARS));
     const own = this.#listsEveryFile ? inert(call.target) : call.subject;
     for (const file of files.length === 0 && changesFile(call) ? [own] : files) {
+      // A file that is edited again moves to the end of the list.
       this.#files.delete(file);
       this.#files.add(file);
       this.#editedSinceCheck = true;
     }
   }
 
-  #seeCommand(call: ToolCall, input: JsonObject, worked: boolean, outcome: () => Outcome): void {
-    const command = commandOf(input) ?? scriptedCommands(call.name, input);
+  #seeCommand(call: ToolCall, input: JsonObject, worked: boolean, outcome: () => CallOutcome): void {
+    const command = readCommand(input) ?? scriptedCommands(call.name, input);
     if (call.purpose === "check" || runsCheck(command)) {
       this.#editedSinceCheck = false;
-      this.#check = () => headline(callEntry(call, input, outcome()).replace(/\n\s*/g, " ⏎ "), CHECK_CHARS);
+      this.#check = () =>
+        headline(formatCallEntry(call, input, outcome()).replace(/\n\s*/g, " ⏎ "), CHECK_CHARS);
     }
     const at = command.search(COMMITS);
     if (at < 0) return;
@@ -127,13 +133,13 @@ export class WorkState {
     for (const commit of made) this.#commits.push(headline(commit, ITEM_CHARS));
   }
 
-  /** Empty if nothing has happened that it tells of. */
+  /** The note on where the work stands, under its heading. Empty if there is nothing to tell. */
   text(): string {
-    const files = latest(this.#files, this.#listsEveryFile ? Infinity : MOST_FILES);
+    const files = keepLatest(this.#files, this.#listsEveryFile ? Infinity : MOST_FILES);
     const check = this.#check?.();
     const lines = [
       ...(this.#files.size > 0 ? [`files edited: ${files.join(", ")}`] : []),
-      ...latest(this.#commits, MOST_COMMITS).map((commit) => `commit: ${commit}`),
+      ...keepLatest(this.#commits, MOST_COMMITS).map((commit) => `commit: ${commit}`),
       ...[...this.#tasks.values()].slice(0, MOST_TASKS).map((task) => `open task: ${task}`),
       ...(check ? [`${this.#editedSinceCheck ? STALE_CHECK : "last check"}: ${check}`] : []),
     ];
@@ -141,8 +147,11 @@ export class WorkState {
   }
 }
 
-/** What the text is likely to weigh after these blocks, in the estimator's units. */
-export function stateUnits(blocks: readonly Block[], untilStep: number): number {
+/** What one item of the note weighs on average, in the estimator's units. */
+const ITEM_UNITS = { file: 18, task: 16, commit: 32, check: 100 };
+
+/** What the note on where the work stood after `untilStep` is likely to weigh. It reads no text. */
+export function estimateStateUnits(blocks: readonly Block[], untilStep: number): number {
   const files = new Set<string>();
   let commands = 0;
   let tasks = 0;
@@ -153,12 +162,14 @@ export function stateUnits(blocks: readonly Block[], untilStep: number): number 
     if (kind !== "call" || !call) continue;
     if (changesFile(call)) files.add(call.subject);
     else if (call.family === "TaskCreate") tasks++;
-    else if (isShell(call) && (call.purpose === "check" || call.purpose === "other")) commands++;
+    else if (isDoingCommand(call)) commands++;
   }
-  const filesUnits = Math.min(files.size, MOST_FILES) * 18;
+  const filesUnits = Math.min(files.size, MOST_FILES) * ITEM_UNITS.file;
   // About half of them are still open.
-  const taskUnits = Math.min(tasks / 2, MOST_TASKS) * 16;
+  const taskUnits = Math.min(tasks / 2, MOST_TASKS) * ITEM_UNITS.task;
   // About one such command in eight is a commit.
-  const commitUnits = Math.min(commands / 8, MOST_COMMITS) * 32;
-  return Math.round(Math.max(earlier, filesUnits + commitUnits + taskUnits + (commands > 0 ? 100 : 0)));
+  const commitUnits = Math.min(commands / 8, MOST_COMMITS) * ITEM_UNITS.commit;
+  const checkUnits = commands > 0 ? ITEM_UNITS.check : 0;
+  // A note goes on from that of an earlier log, whose calls are no longer among the blocks.
+  return Math.round(Math.max(earlier, filesUnits + commitUnits + taskUnits + checkUnits));
 }

@@ -2,22 +2,24 @@
 import { asArray, asObject, asString, type JsonObject } from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
 import { isMedia, type Block, type Facts } from "../conversation/conversation.ts";
-import { outputOf, wasStopped, type Output } from "../conversation/outputs.ts";
+import { parseOutput, wasStopped, type Output } from "../conversation/outputs.ts";
 import { REMINDER_TAG } from "../conversation/reminders.ts";
 import type { ToolCall } from "../conversation/tools.ts";
-import { callEntry, type Outcome } from "../cut/log-line.ts";
+import { formatCallEntry, type CallOutcome } from "../cut/log-line.ts";
 import { QUOTE_INDENT, STATE_HEADING } from "../cut/log-text.ts";
-import { sizeOf } from "../cut/pointer.ts";
+import { describeSize } from "../cut/pointer.ts";
 import { WorkState } from "../cut/work-state.ts";
-import type { Entry, Words } from "./entries.ts";
+import type { HistoryEntry, Words } from "./entries.ts";
 
 const ITEM_CHARS = 200;
 const MOST_ITEMS = 30;
+const ENDING = / => (?:(error)|exit (-?\d+))(?:[,:]|$)/;
+const ENDING_FIRST = new RegExp(`^${ENDING.source}`);
 const POLLED = /\b(?:session|cell)_id[\\":\s]+(\w+)/;
 const REFUSED_WITH_WORDS =
   /^(?:The user doesn't want to|Permission (?:to use|for this))[^]{0,600}?the user said:\s*/i;
 
-export interface MovedCall {
+interface MovedCall {
   readonly call: ToolCall;
   readonly input: JsonObject;
   readonly results: readonly Block[];
@@ -28,19 +30,21 @@ export interface MovedCall {
   readonly record: number;
 }
 
-type Asked = Pick<MovedCall, "call" | "input">;
+type AskedCall = Pick<MovedCall, "call" | "input">;
 
-const askedLine = ({ call, input }: Asked): string => callEntry(call, input, { words: "", lines: [] });
+const askedLine = ({ call, input }: AskedCall): string =>
+  formatCallEntry(call, input, { words: "", lines: [] });
 
 /** What the client put around each part of a result. */
-const outputsOf = ({ call, results, textOf }: MovedCall): Output[] =>
-  results.map((block) => outputOf(textOf(block), call, block.outcome === "error"));
+const parseOutputs = ({ call, results, textOf }: MovedCall): Output[] =>
+  results.map((block) => parseOutput(textOf(block), call, block.outcome === "error"));
 
 /** The id of the background work that a call started, or that Codex reports as still running. */
-const taskOf = ({ results }: MovedCall, outputs: readonly Output[]): string | undefined =>
+const findStartedTask = ({ results }: MovedCall, outputs: readonly Output[]): string | undefined =>
   results[0]?.facts?.startedTask ?? outputs.map(({ running }) => running?.split(" ").at(-1)).find(Boolean);
 
-function endingOf(moved: MovedCall, outputs: readonly Output[]): string {
+/** How a call ended, in a word or two. A moved history quotes no output, so this is all that it says of a result. */
+function describeEnding(moved: MovedCall, outputs: readonly Output[]): string {
   const { call, results } = moved;
   if (results.length === 0) return "no result";
   const codes = [moved.exitCode, ...outputs.map(({ exitCode }) => exitCode)];
@@ -49,25 +53,25 @@ function endingOf(moved: MovedCall, outputs: readonly Output[]): string {
   if (exitCode !== undefined) return `exit ${exitCode}`;
   if (results.some((block) => wasStopped(moved.textOf(block), call))) return "interrupted";
   if (results.some(({ outcome }) => outcome === "error")) return "error";
-  if (taskOf(moved, outputs) !== undefined) return "went on in the background";
+  if (findStartedTask(moved, outputs) !== undefined) return "went on in the background";
   // No error is not an exit code of 0: clients also report none for a search that finds nothing, or a cleared result.
   return codes.includes("0") ? "exit 0" : "ok";
 }
 
 /** How a call ended, by its line in a stored log or history. */
-export function endingOnLine(
+export function parseEnding(
   line: string,
   call: ToolCall,
   input: JsonObject,
 ): { failed: boolean; exitCode: string | undefined } {
   const asked = askedLine({ call, input });
-  const [, error, exitCode] = line.startsWith(asked)
-    ? (/^ => (?:(error)|exit (-?\d+))(?:[,:]|$)/.exec(line.slice(asked.length)) ?? [])
-    : (/ => (?:(error)|exit (-?\d+))(?:[,:]|$)/.exec(line) ?? []);
+  // A command can itself contain ` => `, so the ending is looked for right after it where that can be told.
+  const found = line.startsWith(asked) ? ENDING_FIRST.exec(line.slice(asked.length)) : ENDING.exec(line);
+  const [, error, exitCode] = found ?? [];
   return { failed: error !== undefined || Number(exitCode ?? 0) !== 0, exitCode };
 }
 
-/** Some calls are how the model and the user talk. */
+/** What was said through a call: a plan, a message to the user, or the user's answer or reason for refusing. */
 function wordsInCall({ call, input, results, textOf }: MovedCall): Words[] {
   const said = (by: Words["by"], text: string | undefined): Words[] =>
     text?.trim() ? [{ kind: "words", by, text, inCall: true }] : [];
@@ -90,26 +94,32 @@ function openItems({ todos, plan }: JsonObject): string[] {
   });
 }
 
+/** Is shown a session's calls in order. It gives each its entries, and keeps track of where the work stands. */
 export class CallTeller {
   readonly work = new WorkState({ listsEveryFile: true });
   /** Each call whose work goes on, by the task's id. */
-  readonly #running = new Map<string, Asked>();
+  readonly #running = new Map<string, AskedCall>();
   #toDo: string[] = [];
 
+  /** Takes note of the background tasks that a block reports as ended. */
   seeFacts({ endedTasks = [] }: Facts = {}): void {
     for (const id of endedTasks) this.#running.delete(id);
   }
 
-  see(moved: MovedCall): Entry[] {
+  /** Returns the call's line, and then anything that was said through it. */
+  see(moved: MovedCall): HistoryEntry[] {
     const { call, input, results, textOf, record } = moved;
-    const outputs = outputsOf(moved);
-    const words = [endingOf(moved, outputs), ...results.filter(isMedia).slice(0, 3).map(sizeOf)].join(", ");
-    const outcome: Outcome = { words, lines: [] };
-    const seeWork = (asked: Asked): void =>
+    const outputs = parseOutputs(moved);
+    const words = [
+      describeEnding(moved, outputs),
+      ...results.filter(isMedia).slice(0, 3).map(describeSize),
+    ].join(", ");
+    const outcome: CallOutcome = { words, lines: [] };
+    const seeWork = (asked: AskedCall): void =>
       this.work.see({ call: asked.call, results, input: () => asked.input, outcome: () => outcome }, textOf);
     seeWork(moved);
     this.seeFacts(results[0]?.facts);
-    const task = taskOf(moved, outputs);
+    const task = findStartedTask(moved, outputs);
     if (task === undefined) {
       // Codex reports the end of a command when it is asked about its process.
       const polled = POLLED.exec(JSON.stringify(input))?.[1] ?? "";
@@ -118,7 +128,10 @@ export class CallTeller {
       this.#running.delete(polled);
     } else if (!this.#running.has(task)) this.#running.set(task, { call, input });
     if (call.family === "TodoWrite" && results[0]?.outcome !== "error") this.#toDo = openItems(input);
-    return [{ kind: "call", text: callEntry(call, input, outcome), piece: record }, ...wordsInCall(moved)];
+    return [
+      { kind: "call", text: formatCallEntry(call, input, outcome), piece: record },
+      ...wordsInCall(moved),
+    ];
   }
 
   /** The background work of which no end was reported. */
@@ -126,7 +139,7 @@ export class CallTeller {
     return Array.from(this.#running.values(), askedLine);
   }
 
-  /** Empty if nothing has happened that it tells of. */
+  /** The note on where the work stands, with the open to-dos and background work. Empty if there is nothing to tell. */
   state(): string {
     const running = this.running
       .slice(-MOST_ITEMS)

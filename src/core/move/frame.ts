@@ -20,8 +20,8 @@ export interface Frame {
   readonly mark: string;
 }
 
-/** The mark occurs in none of `texts`, so they can neither begin a part nor end the frame, and need not be altered. */
-export function frameFor(id: string, texts: readonly string[]): Frame {
+/** Chooses the frame for a history. Its mark occurs in none of `texts`, so they can neither begin a part nor end the frame, and need not be altered. */
+export function chooseFrame(id: string, texts: readonly string[]): Frame {
   const stem = id.slice(0, MARK_CHARS);
   for (let attempt = 0; ; attempt++) {
     const mark = attempt === 0 ? stem : `${stem}x${attempt}`;
@@ -29,17 +29,17 @@ export function frameFor(id: string, texts: readonly string[]): Frame {
   }
 }
 
-export const openingOf = ({ id, mark }: Frame): string => `[lagan:${id} moved history, marked ${mark}]`;
-export const headingOf = ({ mark }: Frame, heading: string): string => `[${mark} ${heading}]`;
+export const formatOpening = ({ id, mark }: Frame): string => `[lagan:${id} moved history, marked ${mark}]`;
+export const formatHeading = ({ mark }: Frame, heading: string): string => `[${mark} ${heading}]`;
 
 /** Undefined unless the text begins as a moved history does. */
-export function frameIn(text: string): Frame | undefined {
+export function parseFrame(text: string): Frame | undefined {
   const [, id, mark] = OPENING.exec(text) ?? [];
   return id && mark ? { id, mark } : undefined;
 }
 
 /** What each speaker said in a moved history, in order. */
-export function wordsIn(text: string, { mark }: Frame): { by: Speaker; text: string }[] {
+export function readMovedWords(text: string, { mark }: Frame): { by: Speaker; text: string }[] {
   const speakers = Object.keys(HEADINGS) as Speaker[];
   return text.split(`\n[${mark} `).flatMap((part) => {
     const by = speakers.find((each) => part.startsWith(`${HEADINGS[each]}]\n`));

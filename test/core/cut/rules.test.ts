@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { shellUse } from "../../../src/core/conversation/shell.ts";
+import { classifyScript } from "../../../src/core/conversation/shell.ts";
 import type { Level } from "../../../src/core/cut/rules.ts";
 import { cutOptions, planCut, readSession } from "../../../src/index.ts";
 import { scratchHome } from "../../support/lagan.ts";
@@ -225,5 +225,5 @@ test.for([
   ["git branch -D old", "other", "git branch"],
   ["cat 'unclosed", "other", "cat"],
 ])("%j is %s", ([script, purpose, head]) => {
-  expect(shellUse(script!)).toEqual({ purpose, head });
+  expect(classifyScript(script!)).toEqual({ purpose, head });
 });

@@ -4,9 +4,9 @@ import { expect, test } from "vitest";
 import { measure } from "../../../src/core/conversation/tokens.ts";
 import { readStoredLog } from "../../../src/core/cut/log-text.ts";
 import { namedBy } from "../../../src/core/cut/placed.ts";
-import { storedHistory, type Entry } from "../../../src/core/move/entries.ts";
+import { storedHistory, type HistoryEntry } from "../../../src/core/move/entries.ts";
 import { leftOutToFit } from "../../../src/core/move/fitting.ts";
-import { frameIn, wordsIn } from "../../../src/core/move/frame.ts";
+import { parseFrame, readMovedWords } from "../../../src/core/move/frame.ts";
 import { moveText } from "../../../src/core/move/move-text.ts";
 
 const CALL = "ca11ca11ca11";
@@ -36,7 +36,7 @@ const histories = fc.array(
   { maxLength: 20 },
 );
 
-const textOf = (entries: Entry[]) =>
+const textOf = (entries: HistoryEntry[]) =>
   moveText({
     entries,
     ids: [CALL, ID],
@@ -46,15 +46,15 @@ const textOf = (entries: Entry[]) =>
     howToRecall: String,
     howToSearch: "",
   });
-const saidIn = (entries: readonly (Entry | ReturnType<typeof readStoredLog>[0])[]) =>
+const saidIn = (entries: readonly (HistoryEntry | ReturnType<typeof readStoredLog>[0])[]) =>
   entries.flatMap((entry) => (entry.kind === "words" ? { by: entry.by, text: entry.text } : []));
 
 test("no text can begin a part, end the frame or name stored content", () => {
   fc.assert(
-    fc.property(histories, (entries: Entry[]) => {
+    fc.property(histories, (entries: HistoryEntry[]) => {
       const text = textOf(entries)(new Set());
-      const frame = frameIn(text)!;
-      expect(wordsIn(text, frame)).toEqual(saidIn(entries));
+      const frame = parseFrame(text)!;
+      expect(readMovedWords(text, frame)).toEqual(saidIn(entries));
       expect(text.split(`[${frame.mark} end]`).slice(1)).toEqual([""]);
 
       const stored = storedHistory(entries)
@@ -72,9 +72,9 @@ test("no text can begin a part, end the frame or name stored content", () => {
 
 test("a history fits its room, and loses no word while the words alone would fit", () => {
   fc.assert(
-    fc.property(histories, fc.double({ min: 0, max: 1, noNaN: true }), (entries: Entry[], share) => {
+    fc.property(histories, fc.double({ min: 0, max: 1, noNaN: true }), (entries: HistoryEntry[], share) => {
       const without = textOf(entries);
-      const unitsWithout = (some: Iterable<Entry>) => measure(without(new Set(some))).units;
+      const unitsWithout = (some: Iterable<HistoryEntry>) => measure(without(new Set(some))).units;
       const room = unitsWithout(entries) + share * Math.max(0, unitsWithout([]) - unitsWithout(entries));
       const leftOut = leftOutToFit(entries, without, room);
       expect(unitsWithout(leftOut)).toBeLessThanOrEqual(room);
