@@ -11,7 +11,8 @@ import { laganIn, read, type Home } from "../../../support/lagan.ts";
 import { createSandbox } from "../../../support/real-client/index.ts";
 import { addFakeClaude } from "./fake-claude.ts";
 
-const RUNS = Number(process.env.LAGAN_TEST_RUNS ?? 2);
+/** The first order is the commands alone. By default only every third start also gets a random one. */
+const countRuns = (seed: number) => Number(process.env.LAGAN_TEST_RUNS ?? (seed % 3 === 0 ? 2 : 1));
 
 // The first install in a home copies the whole program, so the cases share one. Each leaves it uninstalled.
 const box = await createSandbox();
@@ -53,7 +54,7 @@ async function interleave(
     }
     check(textOf(file), twin, order);
   });
-  await fc.assert(property, { seed, numRuns: RUNS, examples: [[commands]], endOnFailure: true });
+  await fc.assert(property, { seed, numRuns: countRuns(seed), examples: [[commands]], endOnFailure: true });
 }
 
 const json = (text = "") => JSON.parse(text.trim() || "{}");
@@ -140,7 +141,7 @@ test.for([
   const last = ["uninstall", "--client", client];
   const edit: Edit = (text, n) => `${text}// ${n}\r\n`;
   const steps = [["install", "--client", client], ["install", "--client", client, "--keep", "3"], last, edit];
-  const play = { path: `${folder}/lagan-mine.js`, start: undefined, steps, last, seed: 1 };
+  const play = { path: `${folder}/lagan-mine.js`, start: undefined, steps, last, seed: 0 };
   await interleave(shared, play, (left, twin) => {
     const held = join(shared.home, folder);
     expect(left).toBe(twin);

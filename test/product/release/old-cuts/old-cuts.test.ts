@@ -1,5 +1,4 @@
 // Sessions that a release cut go on as they are, and get today's shape at their next cut.
-import { execFileSync } from "node:child_process";
 import { rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
@@ -165,17 +164,17 @@ describe("pi", () => {
         recallCommand: "lagan recall ID",
         options: {},
       };
-      function inputsSent() {
+      async function inputsSent() {
         const input = JSON.stringify({ setup, client: "pi", sessionId: "s", messages });
-        const args = [join(dirname(entry), "plugin-helper.js"), "step", home.store];
-        const answer = JSON.parse(execFileSync(process.execPath, args, { input, env: home.env }).toString());
+        const program = join(dirname(entry), "plugin-helper.js");
+        const answer = JSON.parse((await home.run(["step", home.store], { program, stdin: input })).stdout);
         const changes = new Map(answer.changes);
         const lists = messages.map((message: any, i: number) =>
           changes.has(i) ? (changes.get(i) ?? []) : message.content,
         );
         return JSON.stringify(lists.flat().flatMap((part: any) => part.arguments ?? []));
       }
-      expect(inputsSent()).toContain("[lagan:");
+      expect(await inputsSent()).toContain("[lagan:");
 
       for (let i = 0; i < 12; i++) {
         const call = {
@@ -192,13 +191,13 @@ describe("pi", () => {
       }
       messages.push({ role: "user", content: "Go on.", timestamp: 1 });
       setup.options = { maxContext: 20_000 };
-      const atCut = inputsSent();
+      const atCut = await inputsSent();
       expect(atCut).not.toContain("[lagan:");
       expect(atCut).toContain(commandOf("job0", 60));
       // The next round is folded, and is stored with its own command.
       const found = await home.run(["recall", "--session", "s", "--grep", "a remark on job1"]);
       expect(found.stdout).toContain("seq -f 'job1 row");
-      expect(inputsSent()).toBe(atCut);
+      expect(await inputsSent()).toBe(atCut);
     },
   );
 });
