@@ -1,5 +1,6 @@
 // The client logs the calls that it makes outside a conversation in one file beside the transcript, as a request
 // and, some rows later, its answer. The calls that lagan's plugin asks for are refreshes of the cache.
+// No lifetime is logged for those, so what one writes, which is mostly one reply, is priced as a 5m write.
 import fs from "node:fs";
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";

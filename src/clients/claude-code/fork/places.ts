@@ -16,8 +16,8 @@ export const hashToUuid = (seed: string): string =>
   digestOf(Buffer.from(seed)).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
 
 /**
- * A hash of the source's state and the options, so that the same trim
- * finds its earlier fork. If two different forks get one id, the writer sees that and tries the next `attempt`.
+ * A hash of the source's state and the options, so that the same trim finds its earlier fork. If two different forks
+ * get one id, the writer sees that and tries the next `attempt`.
  */
 function forkId(session: Session, { options, advice, tokensAfter }: ForkPlan, attempt: number): string {
   const last = session.transcript.rows.at(-1);

@@ -1,4 +1,8 @@
 // Chooses for each item the gentlest of Claude Code's levers that works.
+//
+// Three settings look as if they would help, and are never used. Hiding the bundled skills moves one's text into a tool,
+// which makes the request larger, as does turning tool search off. Denying a whole tool makes a resumed session miss
+// its cache and lose its thinking.
 import { unlessFault } from "../../../base/errors.ts";
 import { asObject, valueAt, type JsonObject } from "../../../base/json.ts";
 import { plural } from "../../../base/text.ts";

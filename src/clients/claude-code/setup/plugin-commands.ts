@@ -1,8 +1,8 @@
 // Runs Claude Code's plugin commands.
 //
-// One that changes something rewrites all of settings.json: it reorders keys, changes line ends and drops values that it finds invalid. So
-// the text from before is held in memory and written again, with only the plugin's own two keys spliced in or
-// out. No copy of the file, which can hold secrets, is stored.
+// One that changes something rewrites all of settings.json: it reorders keys, changes line ends and drops values that
+// it finds invalid. So the text from before is held in memory and written again, with only the plugin's own two keys
+// spliced in or out. No copy of the file, which can hold secrets, is stored.
 import { isDeepStrictEqual } from "node:util";
 import { unlessFault } from "../../../base/errors.ts";
 import { asArray, asObject, isObject, type JsonObject } from "../../../base/json.ts";

@@ -8,7 +8,11 @@ import { attachmentBlocks, userTextRole } from "./injected.ts";
 import { recordTime, type RawRecord } from "./records.ts";
 import { Responses, type RowResponse } from "./responses.ts";
 
-/** The type of the record with which lagan ends a fork. */
+/**
+ * The type of a new fork's last record: `{type, v, sessionId, sourceId, level, tokens, prefixTokens}`. It marks where
+ * the inherited rows end, and holds the sizes that their zeroed usage no longer gives. Claude Code ignores it.
+ * Another client's fork has `lagan: {v, sourceId, tokens, prefixTokens}` in its header or, in opencode, its `metadata`.
+ */
 export const FORK_RECORD = "lagan-fork";
 
 type RowKind =
