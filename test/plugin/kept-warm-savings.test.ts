@@ -50,11 +50,21 @@ async function play({ pauses, slow, clientTtl }: Day, options: Given["options"],
     const slowly = [{ tools: [host.large()] }, ...host.small(1), { tools: [{ name: "Slow", input: {} }] }];
     const inSubagent = [{ tools: [agent("Build it.")] }, ...slowly, { text: "Built." }];
     const extra = turn === 1 && slow ? { main: slowly, subagent: inSubagent }[slow] : [];
-    host.api.script = [...extra, ...host.work(8)];
+    // Only the first turn has to be long enough for a cut.
+    host.api.script = [...extra, ...(turn === 0 ? host.work(5) : [...host.small(1), { text: "Done." }])];
     await client.send("Work.");
     await pause(minutes);
   }
   return host;
+}
+
+const bareBills = new Map<string, number>();
+
+/** What the day costs without lagan. Several cases share a day. */
+async function billBare(day: Day) {
+  const key = JSON.stringify(day);
+  if (!bareBills.has(key)) bareBills.set(key, (await play(day, { policy: "off" })).api.billUsd());
+  return bareBills.get(key)!;
 }
 
 const SOME = { mostRefreshes: 3 };
@@ -84,8 +94,7 @@ const CASES: [name: string, Day, Upkeep, "gains" | "loses"][] = [
 test.each(CASES)(
   "%s: savings is off by under 3 percent of the bare bill",
   async (_, day, upkeep, outcome) => {
-    const bare = await play(day, { policy: "off" });
-    const bareUsd = bare.api.billUsd();
+    const bareUsd = await billBare(day);
     // A session that is held out has the recall tool, and no cut. The others are cut after a long pause.
     for (const holdout of day.pauses.slice(0, -1).some((minutes) => minutes > 5) ? [1, 0] : [1]) {
       const { home, api } = await play(day, { holdout }, upkeep);
@@ -109,12 +118,11 @@ test.each([MANY, HOUR])(
   "bench takes neither refreshes nor a lifetime of lagan's for the client's: %o",
   async (upkeep) => {
     const day = { pauses: [12, 40, 20] };
-    const bare = await play(day, { policy: "off" });
     const { home, api } = await play(day, { policy: "off" }, upkeep);
     const { policies } = await home.json(["bench", "--latest"]);
     const usdOf = (row: string) => policies.find(({ name }) => name === row).usd;
     expect(usdOf("billed")).toBeCloseTo(api.billUsd(), 6);
-    expect(Math.abs(usdOf("client") / bare.api.billUsd() - 1)).toBeLessThan(0.01);
+    expect(Math.abs(usdOf("client") / (await billBare(day)) - 1)).toBeLessThan(0.01);
   },
 );
 

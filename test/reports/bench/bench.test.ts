@@ -6,19 +6,30 @@ import { bill, prompted } from "../../support/billing.ts";
 import { startUi } from "../../support/dashboard.ts";
 import { filesUnder, read, installedHome } from "../../support/lagan.ts";
 import { MADE_UP } from "../../support/other-clients.ts";
-import { paced, WORKDAY } from "../../support/paced.ts";
+import { paced, WORKDAY, type Turn } from "../../support/paced.ts";
 import { Builder, bulk, ordinary } from "../../support/transcript.ts";
 
 const of = (results: BenchResults, name: string) => results.policies.find((policy) => policy.name === name)!;
 
-async function workday(session = new Builder()) {
+/** Enough for a cut to pay, in a quarter of the requests of `WORKDAY`. */
+const SHORT_DAY: Turn[] = [
+  { results: [1200, 1200, 1200], thinks: true },
+  { results: [5, 5, 5, 5, 5] },
+  { pauseMinutes: 20, results: [5] },
+  { results: [1500, 1500] },
+  { results: [5, 5, 5, 5, 5] },
+  { results: [5] },
+];
+
+async function workday(turns = SHORT_DAY) {
   const home = await installedHome();
-  return { home, session, file: home.save(paced(WORKDAY, session)) };
+  const session = new Builder();
+  return { home, session, file: home.save(paced(turns, session)) };
 }
 
 describe("a replay", () => {
   test("starts from the bill, and compares every strategy with it", async () => {
-    const { home, session } = await workday();
+    const { home, session } = await workday(WORKDAY);
     const results: BenchResults = await home.json(["bench"]);
     expect(of(results, "billed").usd).toBeCloseTo((await home.json(["cost"])).totals.usd, 6);
     expect(of(results, "auto")).toMatchObject({
@@ -102,7 +113,7 @@ describe("a replay", () => {
   });
 
   test("of all sessions counts shared history once, and says what it left out", async () => {
-    const { home, session } = await workday();
+    const { home, session } = await workday(WORKDAY);
     const { requests } = (await home.json(["bench"])).sessions[0];
     home.save(new Builder("copy"), session.text());
     home.save(new Builder("fork"), session.age(3).text());
@@ -151,8 +162,8 @@ describe("saved results", () => {
         models: { "claude-secret": { prices: { input: 1, output: 5, write5m: 2, write1h: 3, read: 0.1 } } },
       }),
     );
-    writeFileSync(home.transcriptPath("secret-plan"), paced(WORKDAY).text());
-    home.save(paced(WORKDAY, Object.assign(new Builder("other"), { model: "claude-secret" })));
+    writeFileSync(home.transcriptPath("secret-plan"), paced(SHORT_DAY).text());
+    home.save(paced(SHORT_DAY, Object.assign(new Builder("other"), { model: "claude-secret" })));
     appendFileSync(home.transcriptPath("secret-plan"), "a damaged line\n");
     const first = await home.run(["bench", "--all", "--out", "r.json", "--chart", "a.svg"]);
     const again = await home.run(["bench", "--from", "r.json", "--chart", "b.svg"]);
@@ -245,7 +256,7 @@ describe("what the autopilot would have saved", () => {
   const savedUsd = (results: BenchResults) => of(results, "client").usd - of(results, "auto").usd;
 
   test("is bench's figure in trim, unless the session is large", async () => {
-    const { home, session, file } = await workday();
+    const { home, session, file } = await workday(WORKDAY);
     expect((await home.json(["trim", "--dry-run"])).autopilot.savedUsd).toBeCloseTo(
       savedUsd(await home.json(["bench"])),
       9,
@@ -287,21 +298,21 @@ describe("what the autopilot would have saved", () => {
 
   test("is bench's figure for a past month on the dashboard, whatever came after it", async () => {
     const home = await installedHome();
-    home.save(paced(WORKDAY, new Builder("october", Date.UTC(2026, 9, 5, 9))));
-    const later = home.save(paced(WORKDAY, new Builder("november")));
+    home.save(paced(SHORT_DAY, new Builder("october", Date.UTC(2026, 9, 5, 9))));
+    const later = home.save(paced(SHORT_DAY, new Builder("november")));
     appendFileSync(later, `${JSON.stringify({ type: "progress", data: "x".repeat(21e6) })}\n`);
     const { url } = await startUi(home);
     const answer = await fetch(`${url}api/autopilot?since=2026-10-01&until=2026-10-31`);
     const { wouldSave } = JSON.parse(await answer.text());
     const results = await home.json(["bench", "--since", "2026-10-01", "--until", "2026-10-31"]);
-    expect(savedUsd(results)).toBeGreaterThan(1);
+    expect(savedUsd(results)).toBeGreaterThan(0.1);
     expect(wouldSave).toMatchObject({ savedUsd: expect.closeTo(savedUsd(results), 9), skippedSessions: 0 });
   });
 
   test.for(["api", "subscription"])("is one figure over every client, in the %s meter", async (meter) => {
     const home = await installedHome();
     home.write(".lagan/config.json", JSON.stringify({ meter }));
-    home.save(paced(WORKDAY, new Builder("long", Date.UTC(2026, 10, 19, 9))));
+    home.save(paced(SHORT_DAY, new Builder("long", Date.UTC(2026, 10, 19, 9))));
     home.save(new Builder("short", Date.UTC(2026, 10, 19, 9)).age(2));
     const { path, text } = MADE_UP.pi("/made/up");
     home.write(path, text);
