@@ -19,7 +19,10 @@ export function contextReport(session: Session, now: number, depth = Infinity): 
   return windowReport(openWindow(session), now, depth);
 }
 
-/** Plans a trim, and writes nothing. It first puts back what lagan 0.1 cut, from the store in `home`, as `lagan trim` does. */
+/**
+ * Plans a trim, and writes nothing. It first puts back what lagan 0.1 cut, from the store in `home`, as `lagan
+ * trim` does.
+ */
 export function planTrim(
   session: Session,
   options: CutOptions,

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { HOUR_MS, MINUTE_MS } from "../../src/base/time.ts";
 import type { PluginOptions } from "../../src/clients/setup/plugin-setup.ts";
 import { dayOf, MOST_DAILY_LOSS_USD } from "../../src/core/upkeep/keep-warm.ts";
-import { countOf, noPauses } from "../../src/core/upkeep/pauses.ts";
+import { totalCount, noPauses } from "../../src/core/upkeep/pauses.ts";
 import { changeHabits, readHabits } from "../../src/store/habits.ts";
 import { habitsFile, upkeepFile } from "../../src/store/home.ts";
 import { readUpkeep } from "../../src/store/journals/upkeep.ts";
@@ -218,7 +218,7 @@ describe("the user's habits", () => {
   const promptPauses = ({ home }: Session) => {
     const { prompt, "follow-up": followUp } = readHabits(home.store).pauses.lengths;
     const all = prompt.map((count, i) => count + followUp[i]!);
-    return { ended: countOf(all.slice(0, -1)), never: all.at(-1) };
+    return { ended: totalCount(all.slice(0, -1)), never: all.at(-1) };
   };
 
   test("count each session's last pause as never ending, though no client has said that it ends", async () => {

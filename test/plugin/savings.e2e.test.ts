@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { modelTable } from "../../src/core/billing/models.ts";
 import { usdOf } from "../../src/core/billing/pricing.ts";
-import { summaryUsage, usageOf } from "../../src/core/cut/cost.ts";
+import { summaryUsage, makeUsage } from "../../src/core/cut/cost.ts";
 import { tokensAfterSummary } from "../../src/core/cut/summary.ts";
 import { clientAvailable, type ClientOptions } from "../support/real-client/index.ts";
 import { agent, ledgerOf, summariesIn } from "../support/autopilot.ts";
@@ -64,7 +64,7 @@ function summaryErrors({ requests }: Stage["api"]) {
     const ttl = written.ephemeral_1h_input_tokens > 0 ? "1h" : "5m";
     const modelled = [
       summaryUsage(model, last.promptTokens! + round, last.promptTokens!),
-      usageOf(tokensAfterSummary(model, opening, round), prefix, output, ttl),
+      makeUsage(tokensAfterSummary(model, opening, round), prefix, output, ttl),
     ];
     return (
       modelled.reduce((sum, usage) => sum + usdOf(usage, model.prices!), 0) / (request.usd + next.usd) - 1

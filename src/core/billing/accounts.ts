@@ -43,7 +43,10 @@ function overlap(a: WindowUse, b: WindowUse): boolean {
   return haveBegun && Math.abs(a.resetsAt - b.resetsAt) < lengthMsOf(a.name) - RESET_SLACK_MS;
 }
 
-/** Whether a reading is of this account. The longest window decides, since two accounts' short ones often end together. */
+/**
+ * Whether a reading is of this account. The longest window decides, since two accounts' short ones often end
+ * together.
+ */
 function compare(draft: AccountDraft, reading: Reading): "same" | "other" | "unknown" {
   const folders = draft.folders.get(reading.machine);
   if (reading.folder && folders?.size && !folders.has(reading.folder)) return "other";

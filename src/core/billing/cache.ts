@@ -18,7 +18,10 @@ export type Caching = Pick<Model, "automaticCacheMs">;
 /** A cache that keeps what a request marks, for the lifetime that the request asks for. */
 export const MARKED: Caching = { automaticCacheMs: undefined };
 
-/** Whether a request marks what is cached, and for how long. An automatic cache keeps every prefix, for a time of its own. */
+/**
+ * Whether a request marks what is cached, and for how long. An automatic cache keeps every prefix, for a time of
+ * its own.
+ */
 export const followsTtl = (model: Caching): boolean => model.automaticCacheMs === undefined;
 
 /** How long an entry may last after its last use, if its request asked for `ttl`. */
@@ -28,7 +31,10 @@ export const lifetimeMs = (model: Caching, ttl: Ttl): number => model.automaticC
 export const cachesForFree = (model: Model): boolean =>
   !followsTtl(model) && model.prices?.write5m === model.prices?.input;
 
-/** Whether the cache is warm `now`. Its lifetime runs from the start of the last request. An unknown time, NaN, is cold. */
+/**
+ * Whether the cache is warm `now`. Its lifetime runs from the start of the last request. An unknown time, NaN, is
+ * cold.
+ */
 export function cacheState(lastUsedAt: number, ttl: Ttl, now: number, model = MARKED): CacheState {
   const wholeMs = lifetimeMs(model, ttl);
   const left = Math.min(wholeMs, lastUsedAt + wholeMs - now);

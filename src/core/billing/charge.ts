@@ -22,7 +22,10 @@ export interface Charge {
   readonly request: boolean;
   /** The response was never recorded as finished, so its output count is a lower bound. */
   readonly partialOutput: boolean;
-  /** Seen indirectly, in a parent's progress notes or by the proxy. The same call in its own transcript counts instead. */
+  /**
+   * Seen indirectly, in a parent's progress notes or by the proxy. The same call in its own transcript counts
+   * instead.
+   */
   readonly secondHand: boolean;
   readonly miss: Miss | undefined;
   /** What the client itself worked out that it cost. It counts only where lagan has no price. */
@@ -57,7 +60,10 @@ export interface Billed extends Pick<
   readonly finished: boolean;
 }
 
-/** One charge for each pass of a call, with keys from `key` on. Only the first has what a call has once, such as its miss. */
+/**
+ * One charge for each pass of a call, with keys from `key` on. Only the first has what a call has once, such as
+ * its miss.
+ */
 export function chargesOf(key: number, call: Billed): Charge[] {
   const { passes, extras, at, model, agent, finished, secondHand, miss, recordedUsd, effort, headless } =
     call;

@@ -7,7 +7,10 @@ const AFTER = /(?:[-@](?:\d{8}|\d{4}-\d\d-\d\d))?(?:-v\d+(?::\d+)?)?(?:-latest)?
 const FAMILY_FIRST = /^claude-([a-z]+)-(\d(?:[.-]\d\d?)?)$/;
 const VERSION_FIRST = /^claude-(\d(?:[.-]\d\d?)?)-([a-z]+)$/;
 
-/** The version is kept exactly, so that a model that the table lacks stays unpriced. Other vendors' ids are left alone. */
+/**
+ * The version is kept exactly, so that a model that the table lacks stays unpriced. Other vendors' ids are left
+ * alone.
+ */
 export function canonicalModelId(id: string): string {
   const bare = id.slice(0, 400).toLowerCase().replace(BEFORE, "");
   if (/^(?:gpt-|deepseek-|o\d\b)/.test(bare)) return bare.replace(/-(?:\d{4}-\d\d-\d\d|\d{8})$/, "");

@@ -44,7 +44,10 @@ export interface Extras {
 
 /** One API request. */
 export interface Call extends BilledUsage {
-  /** The response's `message.id`, which forks and copies of a transcript share. One that a gateway reuses is made distinct. */
+  /**
+   * The response's `message.id`, which forks and copies of a transcript share. One that a gateway reuses is made
+   * distinct.
+   */
   readonly id: string;
   readonly model: string;
   /** When the request started, in epoch milliseconds; NaN if unknown. */

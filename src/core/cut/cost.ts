@@ -1,5 +1,5 @@
 // The prices of modelled requests. The simulator (replay/simulator.ts) bills a whole session with them. The policy,
-// the verdict of `trim` and the status line know only the past, so they ask `economicsOf`, which is what the simulator
+// the verdict of `trim` and the status line know only the past, so they ask `priceCut`, which is what the simulator
 // gives for the requests after one cut. What the policy expects of the future is in policy.ts.
 import { writePrice, type CacheState } from "../billing/cache.ts";
 import { weighted, type Meter } from "../billing/meter.ts";
@@ -75,7 +75,7 @@ export function recallUsd(rates: Rates, recalls: number, windowTokens: number, b
 }
 
 /** A request that reads what it can of its prompt from the cache, and writes the rest. */
-export function usageOf(tokens: number, cachedTokens: number, output: number, ttl: Ttl): Usage {
+export function makeUsage(tokens: number, cachedTokens: number, output: number, ttl: Ttl): Usage {
   const read = Math.max(0, Math.min(cachedTokens, tokens));
   const written = tokens - read;
   return { input: 0, output, read, write5m: ttl === "5m" ? written : 0, write1h: ttl === "1h" ? written : 0 };
@@ -135,7 +135,7 @@ export interface Economics {
  * On a warm cache, if the cut takes D of the S tokens that follow the last surviving entry, and a token costs w to write
  * and r to read, it pays back in ((w-r)/r)(S/D) - w/r requests.
  */
-export function economicsOf(
+export function priceCut(
   rewrite: Rewrite,
   model: Model,
   cache: CacheState,
@@ -159,7 +159,7 @@ export function economicsOf(
 /** Says whether a cut pays, at the model's prices and with the cache in this state. The figures are modelled. */
 export function verdictOf(rewrite: Rewrite, model: Model, cache: CacheState): Verdict {
   if (rewrite.tokensAfter >= rewrite.tokensBefore) return { kind: "never" };
-  const economics = economicsOf(rewrite, model, cache);
+  const economics = priceCut(rewrite, model, cache);
   if (!economics)
     return cache.warm ? { kind: "unpriced" } : { kind: "free", savedNowUsd: null, savedPerRequestUsd: null };
   const { penaltyUsd, savedPerRequestUsd, paybackRequests } = economics;

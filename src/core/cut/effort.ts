@@ -36,7 +36,10 @@ export function phaseEffort(phases: readonly Phase[], command: string): Effort |
   return phases.find(({ commands }) => commands.some((pattern) => isNamed(command, pattern)))?.effort;
 }
 
-/** Whether `effort` is below `than`. False for a session's effort that is a number or unset, which no level is known to be below. */
+/**
+ * Whether `effort` is below `than`. False for a session's effort that is a number or unset, which no level is
+ * known to be below.
+ */
 export function isLower(effort: Effort, than: unknown): boolean {
   return EFFORTS.indexOf(effort) < EFFORTS.findIndex((level) => level === than);
 }

@@ -26,7 +26,7 @@ import type { CacheState } from "../billing/cache.ts";
 import { metered, type Meter } from "../billing/meter.ts";
 import { sumTokens, type Block, type Conversation } from "../conversation/conversation.ts";
 import { bestCases } from "./best-case.ts";
-import { economicsOf, ratesAt, recallUsd, rethinkingUsd, TYPICAL_REQUEST } from "./cost.ts";
+import { priceCut, ratesAt, recallUsd, rethinkingUsd, TYPICAL_REQUEST } from "./cost.ts";
 import { planCut, type Cut, type CutOptions, type RecallAdvice } from "./cut.ts";
 import { blocksLeftBy } from "./edits.ts";
 import { isEcho, SHORT_CHARS } from "./gist.ts";
@@ -227,7 +227,7 @@ function judgeWarmCut(policy: Policy, situation: Situation, found: Yield): Rulin
   const { freedTokens, survivingTokens } = found;
   const model = metered(conversation.model, policy.meter);
   const tokensAfter = tokensBefore - freedTokens;
-  const economics = economicsOf({ tokensBefore, tokensAfter, cachedTokens, survivingTokens }, model, cache);
+  const economics = priceCut({ tokensBefore, tokensAfter, cachedTokens, survivingTokens }, model, cache);
   const rates = ratesAt(model, tokensAfter, cache.ttl);
   if (!economics || !rates)
     return {

@@ -97,7 +97,7 @@ const OVERSHOOT = 1.1;
 export const IDLE_SUMMARY_MS = 54 * MINUTE_MS;
 export const IDLE_SUMMARY_TOKENS = 200_000;
 
-/** The median of 17 real summaries, in the estimator's units. */
+/** The length of a summary: the median of 17 real summaries, in the estimator's units. */
 export const SUMMARY_UNITS = 5000;
 /** What the client adds to the history to ask for one. */
 const SUMMARY_REQUEST_TOKENS = 2300;

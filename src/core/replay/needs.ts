@@ -26,7 +26,10 @@ export interface BlockText {
 
 /** One use, and the earlier blocks that could have supplied it. It is a need once all of them are cut. */
 export interface Use {
-  /** Oldest first. Later uses of the same thing share this list, so only its first `count` blocks came before this one. */
+  /**
+   * Oldest first. Later uses of the same thing share this list, so only its first `count` blocks came before this
+   * one.
+   */
   readonly holders: readonly Block[];
   readonly count: number;
 }

@@ -20,7 +20,10 @@ const fingerprints = (blocks: readonly Block[], kind: Block["kind"], call?: Tool
 
 /** For each request, whether its response did nothing but poll. */
 export function findPolls(timeline: Timeline): boolean[] {
-  /** The calls since the last prompt or change of a file: each one's last result, and how many waits had come by then. */
+  /**
+   * The calls since the last prompt or change of a file: each one's last result, and how many waits had come by
+   * then.
+   */
   const made = new Map<string, { readonly result: string; readonly waits: number }>();
   let waits = 0;
   let repeats = 0;

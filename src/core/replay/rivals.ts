@@ -35,7 +35,10 @@ function cutResults(simulator: Simulator, step: number, options: CutOptions): Cu
   return planCut({ blocks: [guide, ...results], calls: [], model }, options, NOMINAL_ADVICE);
 }
 
-/** winnow's filter: a listing, an inspection or a passing check goes out whole once, uncached, and then as a pointer. */
+/**
+ * winnow's filter: a listing, an inspection or a passing check goes out whole once, uncached, and then as a
+ * pointer.
+ */
 export const sendOnce: Strategy = (simulator, { step }) => {
   const cut = cutResults(simulator, step - 2, FILTER);
   if (cut) simulator.apply(cut, false);

@@ -9,7 +9,7 @@
 import { sumBy } from "../../base/lists.ts";
 import { pricesFor, usdOf } from "../billing/pricing.ts";
 import { promptTokens, windowTokens, type Call } from "../billing/usage.ts";
-import { assumedPrices, usageOf } from "../cut/cost.ts";
+import { assumedPrices, makeUsage } from "../cut/cost.ts";
 import type { Summariser } from "../cut/summary.ts";
 import { hasUpkeep } from "./recorded-upkeep.ts";
 import { simulate, Simulator } from "./simulator.ts";
@@ -28,8 +28,8 @@ export interface CutOutcome {
   /** The client's modelled summaries, less those that happened all the same. */
   summariesAvoided: number;
   billedUsd: number;
-  savedUsd: number;
-  priced: boolean;
+  /** Modelled; null on an unpriced model. */
+  savedUsd: number | null;
 }
 
 /** Of one conversation's refreshes and lifetimes, all together. */
@@ -40,8 +40,8 @@ export interface UpkeepOutcome {
   /** The requests whose lifetime was not the client's. */
   otherLifetimeRequests: number;
   summariesAvoided: number;
-  savedUsd: number;
-  priced: boolean;
+  /** Modelled; null on an unpriced model. */
+  savedUsd: number | null;
 }
 
 interface Outcomes {
@@ -65,7 +65,6 @@ export function newOutcome(before: Moment | undefined, after?: Moment): CutOutco
     summariesAvoided: 0,
     billedUsd: 0,
     savedUsd: 0,
-    priced: true,
   };
 }
 
@@ -101,7 +100,8 @@ export function measureSavings(timeline: Timeline, client: Summariser, toolToken
     const withLagan = playAndMeasure(real, moment);
     const without = playAndMeasure(uncut, moment);
     const { ttl } = real.situation().cache;
-    const tool = usageOf(toolTokens, call.passes[0]!.read, 0, ttl);
+    // The tool's definition is at the start of the prompt, so it is read if anything is.
+    const tool = makeUsage(toolTokens, call.passes[0]!.read, 0, ttl);
     const prices = assumedPrices(tool, moment, ttl, {});
     unbookedUsd += without.usd - withLagan.usd - (prices ? usdOf(tool, prices) : 0);
     const outcome = uncut.undoneCut && outcomes.get(uncut.undoneCut.entry);
@@ -109,9 +109,8 @@ export function measureSavings(timeline: Timeline, client: Summariser, toolToken
     outcome.requests++;
     for (const kind of detour?.kinds ?? []) outcome[DETOUR_FIELDS[kind]]++;
     outcome.summariesAvoided += without.summaries - withLagan.summaries;
-    outcome.priced &&= prices !== undefined;
     outcome.billedUsd += withLagan.usd;
-    outcome.savedUsd += unbookedUsd;
+    outcome.savedUsd = prices && outcome.savedUsd !== null ? outcome.savedUsd + unbookedUsd : null;
     unbookedUsd = 0;
   }
   if (!hasUpkeep(timeline)) return { cuts: outcomes, upkeep: undefined };
@@ -123,8 +122,7 @@ export function measureSavings(timeline: Timeline, client: Summariser, toolToken
     refreshUsd: sumBy(costs, (usd) => usd),
     otherLifetimeRequests: timeline.filter(({ clientTtl }) => clientTtl).length,
     summariesAvoided: bare.summaries - uncut.account.summaries,
-    savedUsd: bare.usd - uncut.account.usd + unbookedUsd,
-    priced: bare.priced && uncut.account.priced,
+    savedUsd: bare.priced && uncut.account.priced ? bare.usd - uncut.account.usd + unbookedUsd : null,
   };
   return { cuts: outcomes, upkeep };
 }

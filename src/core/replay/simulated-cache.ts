@@ -95,7 +95,10 @@ export class SimulatedCache {
     this.isRefreshed = true;
   }
 
-  /** Nothing shows that the provider reads an entry across a change of lifetime, so not even the prefix is then read. */
+  /**
+   * Nothing shows that the provider reads an entry across a change of lifetime, so not even the prefix is then
+   * read.
+   */
   askFor(ttl: Ttl): void {
     if (ttl !== this.#lifetime && !Number.isNaN(this.#recordedUseAt)) this.readLimit = 0;
     this.#lifetime = ttl;
@@ -126,7 +129,10 @@ export class SimulatedCache {
     return real.read + extraTokens * readShare;
   }
 
-  /** Whether the recorded request hit or missed because of a refresh or a lifetime that this scenario does not share. */
+  /**
+   * Whether the recorded request hit or missed because of a refresh or a lifetime that this scenario does not
+   * share.
+   */
   #differsInUpkeep(moment: Moment, previous: Call): boolean {
     const { call, clientTtl } = moment;
     // It missed because lagan changed the lifetime.

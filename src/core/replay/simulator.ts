@@ -36,7 +36,7 @@ import {
   RETHINKING_SHARE,
   summaryUsage,
   TYPICAL_REQUEST,
-  usageOf,
+  makeUsage,
   type Assumptions,
 } from "../cut/cost.ts";
 import { NOMINAL_ADVICE, type Cut } from "../cut/cut.ts";
@@ -166,7 +166,10 @@ export class Simulator {
     };
   }
 
-  /** Makes a cut. `wasCached` is false for content that never entered the cache, so that cutting it costs no rewrite. */
+  /**
+   * Makes a cut. `wasCached` is false for content that never entered the cache, so that cutting it costs no
+   * rewrite.
+   */
   apply(cut: Cut, wasCached = true): void {
     const { firstEdit, freedTokens } = cut;
     if (!firstEdit) return;
@@ -181,7 +184,7 @@ export class Simulator {
     if (counted) {
       const { tokens } = this.situation();
       const { addedTokens, outputTokens } = TYPICAL_REQUEST;
-      const oneMoreRequest = usageOf(tokens + addedTokens, tokens, outputTokens, entries.ttl);
+      const oneMoreRequest = makeUsage(tokens + addedTokens, tokens, outputTokens, entries.ttl);
       this.account.extraRequestUsd += this.#price(oneMoreRequest);
       this.account.cuts++;
     }
@@ -202,7 +205,10 @@ export class Simulator {
   /** Makes that refresh at the time `at`, and returns what it cost. */
   refresh(at: number, isIdle: boolean): number {
     const { tokens, replyTokens, uncachedTokens: input } = this.nextRefresh(isIdle);
-    const usd = this.#price({ ...usageOf(tokens + replyTokens, tokens, 1, this.#cache.entries.ttl), input });
+    const usd = this.#price({
+      ...makeUsage(tokens + replyTokens, tokens, 1, this.#cache.entries.ttl),
+      input,
+    });
     this.#cache.addRefresh(at, tokens + replyTokens);
     this.account.addRefresh(usd);
     return usd;
@@ -210,7 +216,10 @@ export class Simulator {
 
   // Steps 1 and 7: the refreshes that the record has.
 
-  /** Makes a recorded refresh, but of this scenario's window, and returns what that costs. */
+  /**
+   * Makes a recorded refresh, but of this scenario's window, and returns what that costs. It is made whatever the
+   * window's size, although pi skips its refreshes for a small one.
+   */
   #repeatRefresh(refresh: Call): number {
     const real = refresh.passes[0]!;
     this.#cache.repeatRefresh(refresh.at);

@@ -271,7 +271,10 @@ class TimelineBuilder {
   }
 }
 
-/** The record's billed requests, each once and in order. The first has a `restart`. No block of the record is changed. */
+/**
+ * The record's billed requests, each once and in order. The first has a `restart`. No block of the record is
+ * changed.
+ */
 export const timelineOf = (record: SessionRecord): Timeline => new TimelineBuilder(record).moments;
 
 /**

@@ -25,7 +25,7 @@ import { bestGainUsd } from "./bet.ts";
 import {
   addPauses,
   blend,
-  countOf,
+  totalCount,
   countPause,
   isLong,
   noPauses,
@@ -49,7 +49,10 @@ const DEARER_SHARE = 0.02;
 
 /** Leaving a session dearer weighs as much as writing this many tokens. */
 const REGRET_TOKENS = 270_000;
-/** A warm cache puts off the cut that a cold one makes free. Its tokens are then carried for about this many requests. */
+/**
+ * A warm cache puts off the cut that a cold one makes free. Its tokens are then carried for about this many
+ * requests.
+ */
 const CARRIED_REQUESTS = 30;
 /** A wait for a prompt is a `follow-up` for this many requests after a long pause. */
 const FOLLOW_UP_REQUESTS = 4;
@@ -245,7 +248,7 @@ export class KeepWarm {
   /** How often a request is followed by a long pause of this kind, blended in the same way. */
   #pausesPerRequest(wait: Wait): number {
     const blended = (expected: number, weight: number, { requests, lengths }: Pauses): number =>
-      (expected * weight + countOf(lengths[wait])) / (weight + requests);
+      (expected * weight + totalCount(lengths[wait])) / (weight + requests);
     const { usual, own } = this.#habits;
     const ofUser = blended(blended(0, 1, usual), USUAL_WEIGHT.requests, own);
     return blended(ofUser, USER_WEIGHT.requests, this.#pauses);

@@ -16,7 +16,10 @@ export type Wait = (typeof WAITS)[number];
 const EDGES_MS = [5, 7.5, 10, 15, 20, 25, 30, 40, 50, 60, 90, 120, 180, 240].map((min) => min * MINUTE_MS);
 const NEVER = EDGES_MS.length;
 
-/** A histogram. Count `i` is of the pauses from edge `i` to the next. Count `NEVER` is of those that ended a session. */
+/**
+ * A histogram. Count `i` is of the pauses from edge `i` to the next. Count `NEVER` is of those that ended a
+ * session.
+ */
 export type Lengths = readonly number[];
 
 export interface Pauses {
@@ -68,11 +71,11 @@ export const scaledPauses = ({ requests, lengths }: Pauses, factor: number): Pau
   lengths: byWait((wait) => lengths[wait].map((count) => count * factor)),
 });
 
-export const countOf = (lengths: Lengths): number => lengths.reduce((sum, count) => sum + count, 0);
+export const totalCount = (lengths: Lengths): number => lengths.reduce((sum, count) => sum + count, 0);
 
 /** `seen`, with `expected` scaled to count as `weight` more pauses. So few pauses move it little, and many decide. */
 export function blend(expected: Lengths, weight: number, seen: Lengths): Lengths {
-  const scale = weight / (countOf(expected) || 1);
+  const scale = weight / (totalCount(expected) || 1);
   return expected.map((count, i) => count * scale + seen[i]!);
 }
 
@@ -82,8 +85,8 @@ export function shareLasting(lengths: Lengths, ms: number): number {
   if (i < 0) return 1;
   const end = EDGES_MS[i + 1];
   const part = end === undefined ? 1 : Math.log(end / ms) / Math.log(end / EDGES_MS[i]!);
-  return (lengths[i]! * part + countOf(lengths.slice(i + 1))) / countOf(lengths) || 0;
+  return (lengths[i]! * part + totalCount(lengths.slice(i + 1))) / totalCount(lengths) || 0;
 }
 
 /** The share of these pauses with which the session ended. */
-export const shareEnding = (lengths: Lengths): number => lengths[NEVER]! / countOf(lengths) || 0;
+export const shareEnding = (lengths: Lengths): number => lengths[NEVER]! / totalCount(lengths) || 0;

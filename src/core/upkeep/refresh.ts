@@ -40,6 +40,9 @@ const LEAST_READ_SHARE = 0.9;
 export const readsCache = (readTokens: number, cachedTokens: number): boolean =>
   readTokens >= cachedTokens * LEAST_READ_SHARE;
 
-/** Whether the API turned down this kind of request. Any other failure, such as an overload, says nothing of the next. */
+/**
+ * Whether the API turned down this kind of request. Any other failure, such as an overload, says nothing of the
+ * next.
+ */
 export const isRefusal = (status: number | null | undefined): boolean =>
   [400, 403, 404, 413, 422].includes(status ?? 0);

@@ -4,7 +4,7 @@ import type { PlannedCut, SessionReplay } from "../../clients/client.ts";
 import { sumBy } from "../../base/lists.ts";
 import { TTL_MS } from "../../core/billing/cache.ts";
 import { metered } from "../../core/billing/meter.ts";
-import { economicsOf, type Economics } from "../../core/cut/cost.ts";
+import { priceCut, type Economics } from "../../core/cut/cost.ts";
 import { windowTokens, type Ttl } from "../../core/billing/usage.ts";
 import { onlyPrefix, withBlocks } from "../../core/conversation/composition.ts";
 import type { Weighed } from "../../core/conversation/weights.ts";
@@ -60,9 +60,9 @@ export function sessionResult(
   const warm = { warm: true, ttl, remainingMs: TTL_MS[ttl] };
   const rewrite = describeRewrite(plan, conversation.calls.findLast(Boolean)?.at ?? NaN);
   const untouched = tokensAfter === tokensBefore ? { survivingTokens: rewrite.cachedTokens } : {};
-  const economics = economicsOf({ ...rewrite, ...untouched }, model, warm, settings.hitRate);
+  const economics = priceCut({ ...rewrite, ...untouched }, model, warm, settings.hitRate);
   // Cutting everything would save what a request costs.
-  const whole = economicsOf({ ...rewrite, tokensAfter: 0 }, model, warm, settings.hitRate);
+  const whole = priceCut({ ...rewrite, tokensAfter: 0 }, model, warm, settings.hitRate);
   if (!economics || !whole) return undefined;
   const { penaltyUsd, savedPerRequestUsd } = economics;
   const prefix = onlyPrefix(window.prefixTokens + window.unattributedTokens);

@@ -20,24 +20,20 @@ import { fileOfAgent, fileOfCut, openFile } from "../../sessions/open.ts";
 import { agentsKeptWarm, asKeptWarm, type AgentName } from "../../sessions/upkeep.ts";
 import { sessionIdOf, summariserIn, type LedgerEntry } from "../../store/content/ledger.ts";
 
-export interface CutSaving extends Readonly<Omit<CutOutcome, "savedUsd" | "priced">> {
+export interface CutSaving extends Readonly<CutOutcome> {
   readonly at: string;
   readonly session: string;
   readonly kind: LedgerEntry["kind"];
   readonly reason: string;
-  /** Modelled; null on an unpriced model. */
-  readonly savedUsd: number | null;
 }
 
 /** What `--keep-warm` did for one conversation. */
-export interface UpkeepSaving extends Readonly<Omit<UpkeepOutcome, "savedUsd" | "priced">> {
+export interface UpkeepSaving extends Readonly<UpkeepOutcome> {
   /** When its last request began. */
   readonly at: string;
   readonly session: string;
   /** Null for the main conversation. */
   readonly agentId: string | null;
-  /** Modelled; null on an unpriced model. */
-  readonly savedUsd: number | null;
 }
 
 /** One file's figures. They are saved, so that they outlive it. */
@@ -104,11 +100,9 @@ function readAgent(open: OpenSession, own: OpenSession | undefined, { entries }:
   return { ...replay, timeline, summariser: whole.summariser ?? replay.summariser };
 }
 
-function cutSaving(entry: LedgerEntry, { priced, savedUsd, ...outcome }: CutOutcome): CutSaving {
-  const forkReason = entry.kind === "fork" && entry.branch ? "branch" : "trim";
-  const reason = entry.kind === "fork" ? forkReason : entry.reason;
-  const about = { at: entry.at, kind: entry.kind, session: sessionIdOf(entry), reason };
-  return { ...about, ...outcome, savedUsd: priced ? savedUsd : null };
+function cutReason(entry: LedgerEntry): string {
+  if (entry.kind !== "fork") return entry.reason;
+  return entry.branch ? "branch" : "trim";
 }
 
 function joinAgent(
@@ -130,12 +124,18 @@ function joinAgent(
   const cuts = entries.flatMap((entry) => {
     const isWaiting = entry.kind === "fork" || waitingCuts.some((cut) => cut.entry === entry);
     const outcome = outcomes.cuts.get(entry) ?? (isWaiting ? newOutcome(timeline.at(-1)) : undefined);
-    return outcome ? cutSaving(entry, outcome) : [];
+    if (!outcome) return [];
+    return {
+      at: entry.at,
+      kind: entry.kind,
+      session: sessionIdOf(entry),
+      reason: cutReason(entry),
+      ...outcome,
+    };
   });
   if (!outcomes.upkeep) return { cuts, keptWarm: [] };
-  const { priced, savedUsd, ...upkeep } = outcomes.upkeep;
   const at = new Date(timeline.at(-1)!.call.at || 0).toISOString();
-  return { cuts, keptWarm: [{ at, session, agentId, ...upkeep, savedUsd: priced ? savedUsd : null }] };
+  return { cuts, keptWarm: [{ at, session, agentId, ...outcomes.upkeep }] };
 }
 
 /** `ownFile` is the client's own file of the session, if `file` is the proxy's recording of it. */

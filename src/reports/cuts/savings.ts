@@ -38,7 +38,10 @@ export interface SavingsReport extends OfMachines {
   readonly meter: Meter;
   readonly cuts: readonly CutSaving[];
   readonly keptWarm: readonly UpkeepSaving[];
-  /** `billedUsd` is the whole bill of the sessions that were cut or kept warm, and the percentage is of that bill without lagan. */
+  /**
+   * `billedUsd` is the whole bill of the sessions that were cut or kept warm, and the percentage is of that bill
+   * without lagan.
+   */
   readonly totals: {
     readonly cuts: number;
     readonly refreshes: number;
@@ -172,20 +175,20 @@ function addUp(all: readonly Joined[]): Pick<SavingsReport, "cuts" | "keptWarm" 
   return { cuts, keptWarm, totals, holdout: observed.length > 0 ? holdoutReport(observed) : null };
 }
 
-const changedAt = (file: string): number => fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+const modifiedMs = (file: string): number => fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
 /** Figures that were saved this soon after a session's last change may have been worked out before it. */
 const SETTLES_MS = 60_000;
 
 /** Brings the saved figures up to date, replaying only the sessions that have changed since. */
 export function refreshSavings(source: SavingsSource, { files }: History): void {
-  const since = changedAt(savingsFile(source.home)) - SETTLES_MS;
+  const since = modifiedMs(savingsFile(source.home)) - SETTLES_MS;
   const changed = new Set(
     files.flatMap(({ origin }) =>
       (unlessFault(() => stateOf(origin.path))?.mtimeMs ?? 0) > since ? origin.session : [],
     ),
   );
-  if (changed.size > 0 || changedAt(ledgerFile(source.home)) > since)
+  if (changed.size > 0 || modifiedMs(ledgerFile(source.home)) > since)
     savingsReport(source, undefined, API_METER, (session) => !changed.has(session));
 }
 

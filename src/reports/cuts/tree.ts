@@ -34,7 +34,10 @@ export interface TreeNode {
   readonly name: string;
   /** The window; null for a session of which nothing is left. */
   readonly tokens: number | null;
-  /** What the session itself was billed, at list prices; null for a snapshot, a transcript that is not read, or if unpriced. */
+  /**
+   * What the session itself was billed, at list prices; null for a snapshot, a transcript that is not read, or if
+   * unpriced.
+   */
   readonly usd: number | null;
   readonly unpriced: boolean;
   /** For a snapshot, when it was last branched or else taken. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { economicsOf } from "../../../src/core/cut/cost.ts";
+import { priceCut } from "../../../src/core/cut/cost.ts";
 import { sumTokens } from "../../../src/core/conversation/conversation.ts";
 import type { Reason } from "../../../src/core/cut/policy.ts";
 import { makePolicy } from "../../../src/core/replay/strategies.ts";
@@ -144,9 +144,7 @@ test.for([
     cachedTokens: 120_000,
     survivingTokens: 20_000,
   };
-  expect(economicsOf(rewrite, models("claude-opus-4-7"), { ...WARM, ttl: "1h" })?.paybackRequests).toBe(
-    turns,
-  );
+  expect(priceCut(rewrite, models("claude-opus-4-7"), { ...WARM, ttl: "1h" })?.paybackRequests).toBe(turns);
 });
 
 test("a cut takes the place of a summary only if it frees half of what the summary would", async () => {

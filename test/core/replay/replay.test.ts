@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { bestCases } from "../../../src/core/cut/best-case.ts";
-import { economicsOf } from "../../../src/core/cut/cost.ts";
+import { priceCut } from "../../../src/core/cut/cost.ts";
 import { NOMINAL_ADVICE, planCut } from "../../../src/core/cut/cut.ts";
 import { blocksLeftBy } from "../../../src/core/cut/edits.ts";
 import { decideExactly } from "../../../src/core/cut/policy.ts";
@@ -156,7 +156,7 @@ test("the price that the policy puts on a cut is what the simulator bills for it
     fc.property(plain, terms, (story, chosen) => {
       const timeline = erasOf(home, [...story, { results: [1] }], chosen);
       const at = timeline.findLastIndex(({ atPrompt }, i) => atPrompt && i < timeline.length - 2);
-      let forecast: ReturnType<typeof economicsOf>;
+      let forecast: ReturnType<typeof priceCut>;
       const { requestUsd: withCut } = simulate(timeline, {
         strategy(run, moment) {
           if (moment !== timeline[at]) return;
@@ -169,7 +169,7 @@ test("the price that the policy puts on a cut is what the simulator bills for it
             cachedTokens,
             survivingTokens: surviving(cut.firstEdit.step, blocksLeftBy(cut, conversation.blocks)),
           };
-          forecast = economicsOf(rewrite, conversation.model, cache);
+          forecast = priceCut(rewrite, conversation.model, cache);
           seen.count(cache.warm ? "warm" : "cold", true);
           run.apply(cut);
         },

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { economicsOf } from "../../../src/core/cut/cost.ts";
+import { priceCut } from "../../../src/core/cut/cost.ts";
 import { SUMMARY_UNITS } from "../../../src/core/cut/summary.ts";
 import { parseMeter, SUBSCRIPTION_METER } from "../../../src/core/billing/meter.ts";
 import { rewrittenTokens } from "../../../src/core/billing/misses.ts";
@@ -58,7 +58,7 @@ test("under CMV's assumptions, the cost model gives its 76 rows and its publishe
     const tokensBefore = Number(row.context_tokens);
     const tokensAfter = Number(row.post_trim_tokens);
     const rewrite = { tokensBefore, tokensAfter, cachedTokens: tokensBefore, survivingTokens: 0 };
-    const economics = economicsOf(
+    const economics = priceCut(
       rewrite,
       models("claude-sonnet-4"),
       { warm: true, ttl: "5m", remainingMs: 1 },
