@@ -14,12 +14,13 @@ export interface Messages {
 type ReadHistory = (() => ToolHistory) | undefined;
 type DropsTool = (name: string) => boolean;
 
+/** With a shorter history than this, a tool that was never called may still be wanted. */
 const MIN_SESSIONS = 20;
 const MIN_CALLS = 200;
 /** The model needs these to load a deferred tool and to recall what was cut. */
 const NEVER_DROPPED = ["ToolSearch", RECALL_TOOL];
 
-function unusedIn(readHistory: ReadHistory, { notice, warn }: Messages): DropsTool | undefined {
+function findUnused(readHistory: ReadHistory, { notice, warn }: Messages): DropsTool | undefined {
   if (!readHistory) {
     warn(["No tool is dropped as unused: lagan knows only Claude Code's history. Name the tools to drop."]);
     return undefined;
@@ -49,7 +50,7 @@ export function droppedTools(
       `--drop-tools cannot drop ${needed}: the model needs it to get at what is left out.`,
       "usage",
     );
-  const named = new Set(names.filter((name) => name !== UNUSED_TOOLS));
-  const unused = names.includes(UNUSED_TOOLS) ? unusedIn(readHistory, messages) : undefined;
-  return named.size > 0 ? (name) => named.has(name) || unused?.(name) === true : unused;
+  const named = names.filter((name) => name !== UNUSED_TOOLS);
+  const isUnused = names.includes(UNUSED_TOOLS) ? findUnused(readHistory, messages) : undefined;
+  return named.length > 0 ? (name) => named.includes(name) || isUnused?.(name) === true : isUnused;
 }

@@ -27,7 +27,7 @@ export class Notices {
     this.warn(`${consequence}. ${cause}`);
   }
 
-  /** Logs a failure and returns false, so that it never fails the client's request. */
+  /** Runs `work`. If that throws, it warns the user and returns false, so that no fault fails the client's request. */
   attempt(consequence: string, work: () => void): boolean {
     try {
       work();

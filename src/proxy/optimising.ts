@@ -20,7 +20,7 @@ export interface EditFlags extends Options {
   readonly dropTools?: readonly string[] | true;
 }
 
-interface Surroundings extends Messages {
+interface ProxyContext extends Messages {
   readonly source: PluginSource;
   /** Those that may use the proxy. */
   readonly clients: readonly Client[];
@@ -33,42 +33,34 @@ function shellAdvice(recallCommand: string): RecallAdvice {
     `run \`${recallCommand.replace(ID_SLOT, id)}\` in your shell (add --lines 10-40 or --grep RE for a part)`;
 }
 
-export function optimisingOf(workspace: Workspace, flags: EditFlags, surroundings: Surroundings): Optimising {
+export function optimisingOf(workspace: Workspace, flags: EditFlags, context: ProxyContext): Optimising {
   const { optimize, filter = false, dropTools } = flags;
   const { roots } = workspace;
   const names = dropTools === true ? [UNUSED_TOOLS] : dropTools;
-  const { clients, clientArgs } = surroundings;
+  const { clients, clientArgs, source } = context;
   const readHistory = clients.find(({ reading }) => reading.toolHistory)?.reading.toolHistory;
-  const dropsTool = names && droppedTools(names, readHistory && (() => readHistory(roots)), surroundings);
-  const {
-    policy = "auto",
-    midTurn,
-    maxContext,
-    meter,
-    holdout = 0,
-  } = optionsOf(workspace, flags, POLICY_OPTIONS);
-  const cut = cutOptions({ ...choicesOf(workspace, flags), reach: "all" });
-  const recallCommand = lastingRecallCommand(surroundings.source);
+  const dropsTool = names && droppedTools(names, readHistory && (() => readHistory(roots)), context);
+  const { policy, midTurn, maxContext, meter, holdout } = optionsOf(workspace, flags, POLICY_OPTIONS);
+  const recallCommand = lastingRecallCommand(source);
   return {
     policy: {
-      name: optimize ? policy : "off",
-      cut,
+      name: optimize ? (policy ?? "auto") : "off",
+      cut: cutOptions({ ...choicesOf(workspace, flags), reach: "all" }),
       midTurn: midTurn === true,
       maxContext,
       meter: meter === undefined ? undefined : parseMeter(meter),
     },
     probed: (midTurn === undefined && unlessFault(() => readMidTurnModels(workspace.home))) || [],
-    holdout,
-    client: clients.some(({ settings }) => settings) ? summarySettingsOf(workspace, clientArgs) : undefined,
-    clientArgs: surroundings.clientArgs,
+    holdout: holdout ?? 0,
+    claudeSettings: clients.some(({ settings }) => settings)
+      ? summarySettingsOf(workspace, clientArgs)
+      : undefined,
+    clientArgs,
     filter,
     dropsTool,
     adviceFor: (tools) => (tools.includes(RECALL_TOOL) ? toolAdvice : shellAdvice)(recallCommand),
     lastAnsweredAt: (session) =>
-      CLIENTS.reduce<number | undefined>(
-        (at, { files }) => at ?? files.lastAnsweredAt?.(session, roots),
-        undefined,
-      ),
+      CLIENTS.map(({ files }) => files.lastAnsweredAt?.(session, roots)).find(Boolean),
   };
 }
 

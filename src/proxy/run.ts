@@ -4,6 +4,7 @@ import type { Launch, Plan } from "../clients/launcher.ts";
 import { splitBaseUrl } from "../wire/base-url.ts";
 import { startRelay, type Relay, type RelayOptions } from "./relay/relay.ts";
 
+/** Each of the client's upstreams gets a relay on a free port. All are closed when `runClient` ends. */
 export async function withRelays<T>(
   plan: Plan,
   options: Pick<RelayOptions, "tap" | "warn">,

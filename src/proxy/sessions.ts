@@ -1,14 +1,20 @@
 // What the proxy remembers of the sessions that are active. The rest is in their recordings.
+import { sumBy } from "../base/lists.ts";
 import { unlessFault } from "../base/errors.ts";
 import type { ModelTable } from "../core/billing/models.ts";
 import type { Refreshed } from "../core/billing/misses.ts";
 import { cachedTokens, type Call } from "../core/billing/usage.ts";
+import type { Summariser } from "../core/cut/summary.ts";
+import type { Layout } from "../recordings/body-layout.ts";
 import { isStep, type RecordedCall } from "../recordings/recorded-call.ts";
-import { Recorder, type RecordedBody } from "../recordings/recorder.ts";
+import { Recorder, type RecordedBodies } from "../recordings/recorder.ts";
 import { Recording } from "../recordings/recordings.ts";
 import { recordingFile } from "../store/home.ts";
 import { callOf, Steps } from "../recordings/conversation.ts";
 import { readRequest, type Request } from "../wire/request.ts";
+import type { Notices } from "./notices.ts";
+import type { EditState } from "./optimise/editing.ts";
+import type { Frontier } from "./optimise/markers.ts";
 
 const MAX_SESSIONS = 128;
 const MAX_AGENTS = 32;
@@ -21,17 +27,27 @@ export class AgentState {
   readonly id: string | undefined;
   readonly steps = new Steps();
   /** Its last billed request, as recorded and as billed. */
-  last: RecordedCall | undefined;
-  lastCall: Call | undefined;
+  last?: RecordedCall;
+  lastCall?: Call;
   /** Whether it has ever had the one-hour cache. */
   hadHour = false;
   /** The last refresh or side request that read its prefix, which keeps the cache warm. */
-  touched: Refreshed | undefined;
+  touched?: Refreshed;
   /** The last billed body as the client sent it, and as it went upstream. */
-  request: Request | undefined;
-  sent: Request | undefined;
+  request?: Request;
+  sent?: Request;
   /** Where the recorder put those two, so that it can store the next ones as differences. */
-  written: readonly [RecordedBody | undefined, RecordedBody | undefined] = [undefined, undefined];
+  written: RecordedBodies = [];
+
+  /** The rest is the optimiser's. These are the edits of its last request. */
+  editState?: EditState;
+  /** Where a cache marker of lagan's belongs, and where the last request had one. */
+  frontier?: Frontier;
+  marked?: Frontier;
+  /** For this many more requests it gets no new edit, because the API has refused one. */
+  pausedFor = 0;
+  isHeldOut?: boolean;
+  summariser?: Summariser;
 
   constructor(sessionId: string, id: string | undefined) {
     this.sessionId = sessionId;
@@ -59,16 +75,17 @@ export class ProxiedSession {
     if (!body || !format) return;
     // If this fails, only the next request cannot be compared with its predecessor.
     unlessFault(() => {
-      const [own, forwarded] = [body, sent].map(
-        (layout) => layout && { layout, request: readRequest(recording.bytesOf(layout), format) },
+      const read = (layout: Layout): Request | undefined => readRequest(recording.readBody(layout), format);
+      main.request = read(body);
+      main.sent = sent ? read(sent) : main.request;
+      main.written = [body, sent].map(
+        (layout) =>
+          layout && this.recorder.adopt({ id: layout.id, segments: recording.readSegments(layout) }),
       );
-      [main.request, main.sent] = [own?.request, (forwarded ?? own)?.request];
-      const base = (each: typeof own): RecordedBody | undefined =>
-        each && this.recorder.adopt({ id: each.layout.id, segments: recording.segmentsOf(each.layout) });
-      main.written = [base(own), base(forwarded)];
     });
   }
 
+  /** Beyond `MAX_AGENTS`, the subagent that was least recently used is forgotten. */
   agent(id: string | undefined): AgentState {
     const agent = this.#agents.get(id) ?? new AgentState(this.id, id);
     this.#agents.delete(id);
@@ -84,7 +101,8 @@ export class ProxiedSession {
     const agent = this.agent(recorded.agent);
     if (isStep(recorded)) {
       agent.steps.note(recorded, call);
-      [agent.last, agent.lastCall] = [recorded, call];
+      agent.last = recorded;
+      agent.lastCall = call;
       agent.hadHour ||= recorded.ttl === "1h";
       return;
     }
@@ -95,47 +113,43 @@ export class ProxiedSession {
   }
 
   get sizeBytes(): number {
-    let sum = 0;
-    for (const { request, sent } of this.#agents.values())
-      sum += (request?.sizeBytes ?? 0) + (sent === request ? 0 : (sent?.sizeBytes ?? 0));
-    return sum;
+    const bodies = new Set([...this.#agents.values()].flatMap(({ request, sent }) => [request, sent]));
+    return sumBy(bodies, (body) => body?.sizeBytes ?? 0);
   }
 }
 
-export class Sessions {
-  readonly #home: string;
-  readonly #models: ModelTable;
-  readonly #warn: (error: unknown) => void;
+/** Gives a function that finds a session by its id, and reads its recording if it is not in memory. */
+export function rememberSessions(
+  home: string,
+  models: ModelTable,
+  notices: Notices,
+): (id: string) => ProxiedSession {
   /** The least recently used comes first. */
-  readonly #open = new Map<string, ProxiedSession>();
+  const sessions = new Map<string, ProxiedSession>();
 
-  constructor(home: string, models: ModelTable, warn: (error: unknown) => void) {
-    this.#home = home;
-    this.#models = models;
-    this.#warn = warn;
-  }
-
-  #load(id: string): ProxiedSession {
-    const file = recordingFile(this.#home, id);
+  function load(id: string): ProxiedSession {
+    const file = recordingFile(home, id);
     try {
-      return new ProxiedSession(Recording.read(file), this.#models);
+      return new ProxiedSession(Recording.read(file), models);
     } catch (error) {
-      this.#warn(error);
-      return new ProxiedSession(new Recording(file, { readable: false }), this.#models);
+      notices.fault("A session is not being recorded", error);
+      return new ProxiedSession(new Recording(file, { readable: false }), models);
     }
   }
 
-  get(id: string): ProxiedSession {
-    const known = this.#open.get(id);
-    const session = known ?? this.#load(id);
-    this.#open.delete(id);
-    let sizeBytes = known ? 0 : [...this.#open.values()].reduce((sum, each) => sum + each.sizeBytes, 0);
-    for (const [oldest, each] of this.#open) {
-      if (this.#open.size < MAX_SESSIONS && sizeBytes < MAX_REMEMBERED_BYTES) break;
-      sizeBytes -= each.sizeBytes;
-      this.#open.delete(oldest);
+  function makeRoom(): void {
+    let sizeBytes = sumBy(sessions.values(), (session) => session.sizeBytes);
+    for (const [id, oldest] of sessions) {
+      if (sessions.size < MAX_SESSIONS && sizeBytes < MAX_REMEMBERED_BYTES) break;
+      sizeBytes -= oldest.sizeBytes;
+      sessions.delete(id);
     }
-    this.#open.set(id, session);
-    return session;
   }
+
+  return (id) => {
+    const session = sessions.get(id) ?? load(id);
+    if (!sessions.delete(id)) makeRoom();
+    sessions.set(id, session);
+    return session;
+  };
 }

@@ -15,7 +15,7 @@ export interface Optimising {
   /** The share of sessions to leave alone. */
   readonly holdout: number;
   /** When Claude Code summarises; undefined if it is not among the proxy's clients. */
-  readonly client: SummarySettings | undefined;
+  readonly claudeSettings: SummarySettings | undefined;
   /** The arguments of the client that lagan started, which can set when it summarises. */
   readonly clientArgs: readonly string[];
   /** Send a result that is needed only once in full that one time, and as a pointer from then on. */

@@ -1,4 +1,5 @@
 // A request and the calls that led to it, as a weighed Conversation.
+import { sumBy } from "../base/lists.ts";
 import { cachesForFree, followsTtl } from "../core/billing/cache.ts";
 import { LIKE_OPENAI, type Model, type ModelTable } from "../core/billing/models.ts";
 import { type Call, STANDARD_TERMS, type Usage } from "../core/billing/usage.ts";
@@ -39,7 +40,7 @@ export function callOf(
 }
 
 /** Names the stretch between two compactions, by the first thing that the user said in it. */
-export function eraNameOf({ messages }: Request): string {
+export function nameEra({ messages }: Request): string {
   return shortHash(...(messages.find(({ role }) => role === "user")?.hashes ?? [])).slice(0, 8);
 }
 
@@ -74,18 +75,19 @@ export function unweighed(
 }
 
 export function estimatedPrefix(request: Request, model: Model): number {
-  const units = [...systemOf(request), ...loadedTools(request)].reduce((sum, field) => sum + field.units, 0);
+  const units = sumBy([...systemOf(request), ...loadedTools(request)], (field) => field.units);
   return Math.round(units * model.tokenScale);
 }
 
+/** `calls` has the bill of each step, where that is known. */
 export function weighed(
   request: Request,
   calls: readonly (Call | undefined)[],
   model: Model,
   models: ModelTable,
 ): Weighed {
-  const modelOf = (id: string): Model => (models(id).id === model.id ? model : models(id));
-  const { conversation, window } = weighWindow(unweighed(request, calls, model), modelOf, (found) => {
+  const findModel = (id: string): Model => (models(id).id === model.id ? model : models(id));
+  const { conversation, window } = weighWindow(unweighed(request, calls, model), findModel, (found) => {
     // Only the first request shows the prefix: a later one may have carried what has since been cut.
     const prefixTokens = calls[0] && billedPrefix(found) ? undefined : estimatedPrefix(request, model);
     return { prefixTokens, totalTokens: (prefixTokens ?? 0) + sumTokens(found.blocks) };

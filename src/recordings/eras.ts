@@ -1,4 +1,4 @@
-// A recording, read as conversations.
+// A recording, read as conversations: which requests continue one another, and the window that a request sent.
 import { LaganError } from "../base/errors.ts";
 import { plural } from "../base/text.ts";
 import type { ModelTable } from "../core/billing/models.ts";
@@ -12,7 +12,7 @@ import type { Pieces, Recording } from "./recordings.ts";
 /** The billed calls of a conversation, from one compaction, rewind or cut to the next. */
 export type Stretch = readonly RecordedCall[];
 
-export interface RecordedWindow extends Weighed {
+export interface SentWindow extends Weighed {
   readonly request: Request;
 }
 
@@ -24,7 +24,10 @@ export function stretchesOf({ calls }: Recording): Stretch[] {
     const stretch = open.get(call.agent);
     const last = stretch?.at(-1);
     if (last && last.era === call.era && call.step > last.step! && !call.cut) stretch!.push(call);
-    else open.set(call.agent, stretches[stretches.push([call]) - 1]!);
+    else {
+      stretches.push([call]);
+      open.set(call.agent, stretches.at(-1)!);
+    }
   }
   return stretches;
 }
@@ -59,7 +62,7 @@ export function bodyOf(
     throw new LaganError(
       `Session ${recording.session} was recorded with --no-bodies, which keeps only figures.`,
     );
-  return recording.bytesOf(layout, pieces);
+  return recording.readBody(layout, pieces);
 }
 
 export function sentRequest(recording: Recording, call: RecordedCall): Request {
@@ -86,7 +89,7 @@ export function callsOf(stretch: Stretch, sent: Request, models: ModelTable): (C
 const lastRead = new WeakMap<Recording, { readonly call: RecordedCall; readonly request: Request }>();
 
 /** The last request of `stretch` as the model got it. */
-export function windowOf(recording: Recording, stretch: Stretch, models: ModelTable): RecordedWindow {
+export function windowOf(recording: Recording, stretch: Stretch, models: ModelTable): SentWindow {
   const last = stretch.at(-1)!;
   const known = lastRead.get(recording);
   const request = known?.call === last ? known.request : sentRequest(recording, last);
@@ -95,13 +98,10 @@ export function windowOf(recording: Recording, stretch: Stretch, models: ModelTa
   return { request, ...weighed(request, callsOf(stretch, request, models), model, models) };
 }
 
-export function windowAt(recording: Recording, call: RecordedCall, models: ModelTable): RecordedWindow {
+export function windowAt(recording: Recording, call: RecordedCall, models: ModelTable): SentWindow {
   const earlier = recording.calls.slice(0, recording.calls.indexOf(call));
-  return windowOf(
-    recording,
-    [...earlier.filter((each) => isStep(each) && each.agent === call.agent), call],
-    models,
-  );
+  const steps = earlier.filter((each) => isStep(each) && each.agent === call.agent);
+  return windowOf(recording, [...steps, call], models);
 }
 
 /** The nth request, from 1, or else the one that shows the session's present state. */

@@ -4,14 +4,14 @@ const FAULTS = { "proxy-stopped": "proxy stopped", "no-reply": "no reply" } as c
 
 export type Fault = keyof typeof FAULTS;
 
-interface Ended {
+interface RequestEnd {
   readonly status: number;
-  readonly unfinished: boolean | undefined;
-  readonly fault: Fault | null | undefined;
+  readonly unfinished?: boolean;
+  readonly fault?: Fault | null;
 }
 
 /** Undefined for a request that succeeded. */
-export function failureOf({ status, unfinished, fault }: Ended): string | undefined {
+export function failureOf({ status, unfinished, fault }: RequestEnd): string | undefined {
   if (fault) return FAULTS[fault];
   if (status === 0 || status >= 300) return String(status || "no answer");
   return unfinished ? "broken off" : undefined;

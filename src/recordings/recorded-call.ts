@@ -36,67 +36,68 @@ export interface RecordedCall {
   readonly totalMs: number;
   readonly format: Format;
   readonly kind: RequestKind;
-  readonly agent?: string | undefined;
-  readonly agentType?: string | undefined;
+  readonly agent?: string;
+  readonly agentType?: string;
   /** The program that sent it, by its user agent. Absent in older recordings. */
-  readonly client?: string | undefined;
+  readonly client?: string;
   readonly version: string;
   readonly model: string;
   /** The model that answered, where it is spelled differently. */
-  readonly served?: string | undefined;
-  readonly effort?: string | undefined;
+  readonly served?: string;
+  readonly effort?: string;
   /** Zero if the upstream never answered. */
   readonly status: number;
   /** Set unless the reply came to its proper end. */
-  readonly unfinished?: true | undefined;
+  readonly unfinished?: true;
   /** Set for a failure that its status does not show, and that is no mere lost connection. */
-  readonly fault?: Fault | undefined;
+  readonly fault?: Fault;
   /** Why it failed or ended early. */
-  readonly error?: string | undefined;
+  readonly error?: string;
   /** The id under which a transcript has the same call. */
-  readonly id?: string | undefined;
+  readonly id?: string;
   readonly sizeBytes: number;
   /** How many responses its history holds. Absent if the server keeps the history, so that it sent only what is new. */
-  readonly step?: number | undefined;
+  readonly step?: number;
   /** A hash of its history's first prompt, which a compaction changes. */
-  readonly era?: string | undefined;
-  readonly passes?: readonly Usage[] | undefined;
-  readonly thinkingTokens?: number | undefined;
-  readonly extras?: Extras | undefined;
-  readonly ttl?: Ttl | undefined;
-  readonly miss?: (Miss & { readonly block?: string | undefined }) | undefined;
-  readonly findings?: readonly Finding[] | undefined;
+  readonly era?: string;
+  readonly passes?: readonly Usage[];
+  readonly thinkingTokens?: number;
+  readonly extras?: Extras;
+  readonly ttl?: Ttl;
+  readonly miss?: Miss & { readonly block?: string };
+  readonly findings?: readonly Finding[];
   /** Only when they differ from the session's last. */
-  readonly quota?: QuotaHeaders | undefined;
+  readonly quota?: QuotaHeaders;
   /** How many thinking blocks the server left out, and how many tokens it cleared. */
-  readonly serverRemoved?: readonly [thinking: number, tokens: number] | undefined;
+  readonly serverRemoved?: readonly [thinking: number, tokens: number];
   /** It asked for the 1M-token window in a beta header. */
-  readonly wide?: true | undefined;
+  readonly wide?: true;
   /** The key of the last ledger entry whose edits it carried, and the size that they left. */
-  readonly edit?: string | undefined;
-  readonly sentBytes?: number | undefined;
+  readonly edit?: string;
+  readonly sentBytes?: number;
   /** The first request after a cut by the proxy. */
-  readonly cut?: true | undefined;
+  readonly cut?: true;
   /** It went out whole after requests that carried cuts, because the proxy no longer edits. */
-  readonly lifted?: true | undefined;
+  readonly lifted?: true;
   /** The response before it did nothing but recall. */
-  readonly afterRecall?: true | undefined;
+  readonly afterRecall?: true;
   /** The response before it did nothing but fetch again, by a tool, output that had been cut. */
-  readonly afterRepeat?: true | undefined;
+  readonly afterRepeat?: true;
   /** Its newest results were kept out of the cache, so that the next request can cut them for free. */
-  readonly deferred?: true | undefined;
+  readonly deferred?: true;
   /** The body as the agent sent it, and as it went upstream if that differs. */
-  readonly body?: Layout | undefined;
-  readonly sent?: Layout | undefined;
+  readonly body?: Layout;
+  readonly sent?: Layout;
 }
 
 /** Whether a call is a step of its conversation. Any other leaves the conversation where it was. */
 export const isStep = ({ kind }: Pick<RecordedCall, "kind">): boolean =>
   kind === "main" || kind === "subagent";
 
-function agentOf({ kind, agentType }: RecordedCall): string {
+function nameAgent({ kind, agentType }: RecordedCall): string {
   if (kind === "refresh") return REFRESH_AGENT;
-  return kind === "subagent" ? (agentType ?? kind) : kind === "side" ? "side call" : kind;
+  if (kind === "side") return "side call";
+  return kind === "subagent" ? (agentType ?? kind) : kind;
 }
 
 /** None if the reply had no usage. */
@@ -107,7 +108,7 @@ export function chargesIn(call: RecordedCall): Charge[] {
     extras: call.extras ?? readExtras(undefined, ""),
     at: call.at + (call.firstByteMs ?? 0),
     model: call.served ?? call.model,
-    agent: agentOf(call),
+    agent: nameAgent(call),
     finished: !call.unfinished,
     // A transcript knows the call's session and project better.
     secondHand: true,

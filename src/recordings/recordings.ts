@@ -1,4 +1,6 @@
-// Reads what the proxy recorded: one append-only file for each session.
+// Reads what the proxy recorded: one append-only file for each session. A line is a header, with the version and the
+// session's title; a piece, which is one field or message of a body, compressed; or a call, with its body's layout.
+import { getOrInsert } from "../base/lists.ts";
 import { isTime } from "../base/time.ts";
 import fs from "node:fs";
 import path from "node:path";
@@ -21,9 +23,9 @@ const PIECE_LINE = /^\{"piece":"([\w-]+)","deflated":"/;
 
 export type Pieces = Map<string, Buffer>;
 
-export interface SessionFacts {
-  title?: string | undefined;
-  project?: string | undefined;
+export interface RecordingFacts {
+  title?: string;
+  project?: string;
 }
 
 export class Recording {
@@ -31,7 +33,7 @@ export class Recording {
   readonly session: string;
   /** False for a stand-in for a file that cannot be read, and so must not be added to. */
   readonly readable: boolean;
-  readonly about: SessionFacts = {};
+  readonly about: RecordingFacts = {};
   /** In the order in which they ended. */
   readonly calls: RecordedCall[] = [];
   readonly warnings: string[] = [];
@@ -64,13 +66,14 @@ export class Recording {
       this.sizeBytes = end;
       eachLine({ file, fd, end }, ({ bytes, offset, number, ended }) => {
         // An unfinished last line may still be being written.
-        if (!ended || bytes.length === 0 || this.#see(bytes, offset)) return;
+        if (!ended || bytes.length === 0 || this.#readLine(bytes, offset)) return;
         if (this.warnings.length < 3) this.warnings.push(`${file}:${number}: the line is damaged; skipped`);
       });
     });
   }
 
-  #see(bytes: Buffer, offset: number): boolean {
+  /** Takes in one line. False if it is damaged. */
+  #readLine(bytes: Buffer, offset: number): boolean {
     const [opening, id] = PIECE_LINE.exec(bytes.toString("latin1", 0, 64)) ?? [];
     if (opening && id) {
       const whole = bytes.toString("latin1", bytes.length - 2) === '"}';
@@ -101,7 +104,7 @@ export class Recording {
     return new LaganError(`${this.file} is damaged: part of that request is missing.`);
   }
 
-  segmentsOf(layout: Layout): readonly string[] {
+  readSegments(layout: Layout): readonly string[] {
     const chain: Layout[] = [];
     let base: readonly string[] = [];
     for (let id: string | undefined = layout.id; id !== undefined; id = chain.at(-1)!.base) {
@@ -140,17 +143,13 @@ export class Recording {
   }
 
   /** A recorded body, byte for byte. `read` takes the pieces, for another body that repeats them. */
-  bytesOf(layout: Layout, read: Pieces = new Map()): Buffer {
-    const bytes = (fd: number, segment: string): Buffer => {
-      if (!read.has(segment))
-        read.set(
-          segment,
-          segment.startsWith(LITERAL) ? Buffer.from(segment.slice(1), "latin1") : this.#piece(fd, segment),
-        );
-      return read.get(segment)!;
-    };
+  readBody(layout: Layout, read: Pieces = new Map()): Buffer {
+    const readSegment = (fd: number, segment: string): Buffer =>
+      getOrInsert(read, segment, () =>
+        segment.startsWith(LITERAL) ? Buffer.from(segment.slice(1), "latin1") : this.#piece(fd, segment),
+      );
     return withFile(this.file, (fd) =>
-      Buffer.concat(this.segmentsOf(layout).map((segment) => bytes(fd, segment))),
+      Buffer.concat(this.readSegments(layout).map((each) => readSegment(fd, each))),
     );
   }
 }

@@ -11,20 +11,20 @@ import {
 } from "../core/conversation/reminders.ts";
 import { measure } from "../core/conversation/tokens.ts";
 import { changesFile } from "../core/conversation/tools.ts";
-import { partsOf } from "./canonical.ts";
-import { CALLS, callsIn, messageContent, resultContent, verdictOn } from "./openai-parts.ts";
+import { CALLS, readCalls, messageContent, resultContent, verdictOn } from "./openai-parts.ts";
 import type { Format } from "./route.ts";
 
 /** Tool results are the user's, whatever the format calls them. */
-export type Role = "user" | "assistant" | "system";
+export type MessageRole = "user" | "assistant" | "system";
 
 const CONTENT = ["content"];
+const RESULT_PATH = ["content", 0, "content"];
 const REPLY: TextRole = { kind: "reply" };
 /** A system message can mix the client's notes with the user's words, with nothing to tell them apart. */
 const SYSTEM: TextRole = { kind: "injected", label: "system messages" };
 const NOTE: TextRole = { kind: "injected", label: "instructions and notes" };
 
-export function roleOf({ role, type }: JsonObject): Role {
+export function readRole({ role, type }: JsonObject): MessageRole {
   if (role === "assistant" || role === "system") return role;
   if (role === "developer") return "system";
   return role === undefined && /^reasoning$|_call$/.test(asString(type) ?? "") ? "assistant" : "user";
@@ -39,12 +39,13 @@ function userText(text: string): TextRole {
   return role.hold === "none" && whole ? { ...role, envelope: "system-reminder" } : NOTE;
 }
 
-const TEXT_ROLES: Readonly<Record<Role, (text: string) => TextRole>> = {
+const TEXT_ROLES: Readonly<Record<MessageRole, (text: string) => TextRole>> = {
   user: userText,
   assistant: () => REPLY,
   system: (text) => (isThrowaway(text) ? SHORT_REMINDER : SYSTEM),
 };
 
+/** A note that the client has appended to a result ("attachment") becomes a block of its own, after the others. */
 function anthropicBlocks(message: JsonObject, source: number, open: OpenCalls): Block[] {
   const attachments: (readonly [text: string, toolUseId: unknown])[] = [];
   const pinned = new Set<unknown>();
@@ -71,10 +72,10 @@ function anthropicBlocks(message: JsonObject, source: number, open: OpenCalls): 
   };
   const content = Array.isArray(message.content) ? message.content.map(withoutAttachments) : message.content;
   const place = { source, path: CONTENT };
-  const blocks = readContent(content, place, TEXT_ROLES[roleOf(message)], open);
+  const blocks = readContent(content, place, TEXT_ROLES[readRole(message)], open);
   for (const block of blocks) if (pinned.has(block.toolUseId)) block.hold = "always";
   // A note inside a result's text can go only with that result's round, and gets no pointer.
-  const noteOf = ([text, id]: (typeof attachments)[number]): Block => {
+  const readNote = ([text, id]: (typeof attachments)[number]): Block => {
     const { path } = blocks.findLast(({ kind, toolUseId }) => kind === "result" && toolUseId === id) ?? place;
     const role = isThrowaway(text) ? SHORT_REMINDER : userText(text.trim());
     const note = textBlock(text, { source, path }, role.hold === "none" ? { ...role, form: "stub" } : NOTE);
@@ -82,9 +83,10 @@ function anthropicBlocks(message: JsonObject, source: number, open: OpenCalls): 
   };
   // A switch of effort is a message with no content, which must not go with a folded round.
   const settings = message.output_config && blocks.length === 0 ? [textBlock("", place, SYSTEM)] : [];
-  return blocks.concat(attachments.map(noteOf), settings);
+  return blocks.concat(attachments.map(readNote), settings);
 }
 
+/** Reads the result as if it were in the Messages format, and then points its blocks at the real field. */
 function openAiResult(message: JsonObject, id: string, source: number, open: OpenCalls): Block[] {
   const field = message.role === "tool" ? "content" : "output";
   const content = resultContent(message[field]);
@@ -95,15 +97,15 @@ function openAiResult(message: JsonObject, id: string, source: number, open: Ope
   const result = { type: "tool_result", tool_use_id: id, content, is_error: verdict === "failed" };
   return anthropicBlocks({ content: [result] }, source, open).map((block) => ({
     ...block,
-    path: [field, ...block.path.slice(3)],
+    path: [field, ...block.path.slice(RESULT_PATH.length)],
     outcome: isInDoubt && block.outcome === "ok" ? "failing" : block.outcome,
   }));
 }
 
 function openAiBlocks(message: JsonObject, source: number, open: OpenCalls): Block[] {
-  const textRole = TEXT_ROLES[roleOf(message)];
+  const textRole = TEXT_ROLES[readRole(message)];
   const id = message.tool_call_id ?? message.call_id;
-  if (roleOf(message) === "user" && typeof id === "string") return openAiResult(message, id, source, open);
+  if (readRole(message) === "user" && typeof id === "string") return openAiResult(message, id, source, open);
   const place = { source, path: CONTENT };
   const isReasoning = message.type === "reasoning";
   const thought = isReasoning ? "" : asString(message.reasoning_content);
@@ -113,17 +115,12 @@ function openAiBlocks(message: JsonObject, source: number, open: OpenCalls): Blo
   ];
   // In these formats a message goes whole, with its round, or stays as it is.
   for (const block of own) block.hold = "always";
-  const blocks = own.concat(readContent(callsIn(message), { source, path: CALLS }, textRole, open));
+  const blocks = own.concat(readContent(readCalls(message), { source, path: CALLS }, textRole, open));
   return blocks.length === 0 && message.content === undefined
     ? readContent([message], place, textRole)
     : blocks;
 }
 
-export function blocksOf(message: JsonObject, format: Format, source: number, open: OpenCalls): Block[] {
+export function readBlocks(message: JsonObject, format: Format, source: number, open: OpenCalls): Block[] {
   return (format === "messages" ? anthropicBlocks : openAiBlocks)(message, source, open);
-}
-
-/** A message as the list of things that the cache compares: its content, then its other fields. */
-export function comparedParts({ content, ...rest }: JsonObject): readonly unknown[] {
-  return [...partsOf(content), rest];
 }

@@ -2,7 +2,8 @@
 // mostly repeats the one before, so expected bytes are compared and only new ones are scanned.
 import { containerEnd, stringEnd, type Span } from "../base/json-spans.ts";
 
-export interface Slot extends Span {
+/** Where one value lies in the body. */
+interface Slot extends Span {
   readonly key: string;
   /** Undefined for a value that is no list. */
   readonly index: number | undefined;
@@ -10,9 +11,14 @@ export interface Slot extends Span {
   readonly same: boolean;
 }
 
-export type Expected = (key: string, index: number | undefined) => Buffer | undefined;
+/** The bytes that the request before had in the same place. */
+type Expected = (key: string, index: number | undefined) => Buffer | undefined;
 
 const QUOTE = 0x22;
+const BRACKET = 0x5b;
+const BRACE = 0x7b;
+const WHITESPACE = new Set<number | undefined>(Buffer.from(" \t\r\n"));
+const MAX_DEPTH = 500;
 const SCALAR = /[^\s,\]}]+/y;
 
 class Cursor {
@@ -27,15 +33,8 @@ class Cursor {
   }
 
   peek(): number | undefined {
-    const bytes = this.#bytes;
-    while (
-      bytes[this.at] === 0x20 ||
-      bytes[this.at] === 0x0a ||
-      bytes[this.at] === 0x0d ||
-      bytes[this.at] === 0x09
-    )
-      this.at++;
-    return bytes[this.at];
+    while (WHITESPACE.has(this.#bytes[this.at])) this.at++;
+    return this.#bytes[this.at];
   }
 
   take(character: string): boolean {
@@ -60,7 +59,7 @@ class Cursor {
     const first = this.peek();
     const start = this.at;
     // A number does not show its own end.
-    const closed = first === QUOTE || first === 0x7b || first === 0x5b;
+    const closed = first === QUOTE || first === BRACE || first === BRACKET;
     const end = start + (expected?.length ?? Infinity);
     if (expected && end < this.#bytes.length && expected.compare(this.#bytes, start, end) === 0) {
       if (closed || /[\s,\]}]/.test(String.fromCharCode(this.#bytes[end]!)))
@@ -72,7 +71,7 @@ class Cursor {
     }
     const from = (SCALAR.lastIndex = start - this.#from);
     let to = -1;
-    if (closed) to = first === QUOTE ? stringEnd(this.#raw, from) : containerEnd(this.#raw, from, 500);
+    if (closed) to = first === QUOTE ? stringEnd(this.#raw, from) : containerEnd(this.#raw, from, MAX_DEPTH);
     else if (SCALAR.test(this.#raw)) to = SCALAR.lastIndex;
     if (to < 0) throw new SyntaxError(`no whole value at byte ${start}`);
     return { key, index, start, end: (this.at = to + this.#from), same: false };
@@ -80,13 +79,14 @@ class Cursor {
 }
 
 /** Throws a SyntaxError unless the body is one object. The values themselves are the caller's to check. */
-export function* slotsOf(bytes: Buffer, expected: Expected = () => undefined): Generator<Slot, void> {
+export function* findSlots(bytes: Buffer, expected: Expected = () => undefined): Generator<Slot, void> {
   const cursor = new Cursor(bytes);
   const keys = new Set<string>();
   cursor.need("{");
   do {
     const key = cursor.key();
-    if (keys.size === keys.add(key).size) throw new SyntaxError("a key is given twice");
+    if (keys.has(key)) throw new SyntaxError("a key is given twice");
+    keys.add(key);
     if (!cursor.take("[")) {
       yield cursor.value(key, undefined, expected(key, undefined));
     } else if (!cursor.take("]")) {

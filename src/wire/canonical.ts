@@ -16,7 +16,7 @@ export function shortHash(...parts: readonly (string | Buffer)[]): string {
 }
 
 /** A string is short for one text block. */
-export function partsOf(content: unknown): readonly unknown[] {
+export function contentParts(content: unknown): readonly unknown[] {
   return typeof content === "string" ? [{ type: "text", text: content }] : asArray(content);
 }
 
@@ -25,7 +25,7 @@ function unmarked(part: unknown): unknown {
   if (!object) return part;
   const { cache_control: _marker, prompt_cache_breakpoint: _breakpoint, ...rest }: JsonObject = object;
   if (rest.type === "text") return { ...rest, type: undefined };
-  return rest.type === "tool_result" ? { ...rest, content: partsOf(rest.content).map(unmarked) } : rest;
+  return rest.type === "tool_result" ? { ...rest, content: contentParts(rest.content).map(unmarked) } : rest;
 }
 
 /** Equal for two parts that the cache takes for the same. */

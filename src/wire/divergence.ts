@@ -4,7 +4,7 @@ import { isCut } from "../core/conversation/conversation.ts";
 import { asObject, asString } from "../base/json.ts";
 import type { MissCause } from "../core/billing/misses.ts";
 import { headline } from "../base/text.ts";
-import { partsOf } from "./canonical.ts";
+import { contentParts } from "./canonical.ts";
 import { parseMessage, type Message } from "./message.ts";
 import { listKeyOf, loadedTools, systemOf, toolName, valueOf, type Field, type Request } from "./request.ts";
 
@@ -19,8 +19,8 @@ export interface Divergence {
   readonly toPointer?: boolean;
 }
 
-/** A plugin's index can be part of a system message, or of a result's text. */
-const indexesIn = ({ messages }: Request): string[] =>
+/** An index that lagan 0.1's plugin left can be part of a system message, or of a result's text. */
+const listOldIndexes = ({ messages }: Request): string[] =>
   messages.flatMap(
     ({ bytes }) => (bytes.includes(INDEX_END) && bytes.toString().match(/\[lagan:\w+ index of/g)) || [],
   );
@@ -28,7 +28,8 @@ const indexesIn = ({ messages }: Request): string[] =>
 /** A change in one of these loses the messages' cache. */
 const SETTINGS = ["tool_choice", "speed", "response_format"];
 
-function inFields(before: readonly Field[], after: readonly Field[]): number {
+/** -1 if the lists are the same. */
+function firstChangedField(before: readonly Field[], after: readonly Field[]): number {
   const at = before.findIndex(({ hash }, i) => hash !== after[i]?.hash);
   return at < 0 && after.length > before.length ? before.length : at;
 }
@@ -41,17 +42,16 @@ export function sharedMessages(before: Request, after: Request): number {
 }
 
 /** Whether `after` went back to an earlier point: it has no response that `before` lacks. */
-export function isRewindOf(before: Request, after: Request): boolean {
+export function isRewind(before: Request, after: Request): boolean {
   const lastResponse = after.messages.findLastIndex(({ role }) => role === "assistant");
   return lastResponse >= 0 && sharedMessages(before, after) > lastResponse;
 }
 
-function pointersIn({ messages }: Request): number {
-  return messages.flatMap(({ blocks }) => blocks).filter(isCut).length;
-}
+const countPointers = ({ messages }: Request): number =>
+  messages.flatMap(({ blocks }) => blocks).filter(isCut).length;
 
-function inMessage(before: Message, after: Message | undefined, path: string): Divergence {
-  const parts = partsOf(parseMessage(before.bytes).content);
+function describeChange(before: Message, after: Message | undefined, path: string): Divergence {
+  const parts = contentParts(parseMessage(before.bytes).content);
   const at = before.hashes.findIndex((hash, i) => hash !== after?.hashes[i]);
   const type = headline(asString(asObject(parts[at])?.type) ?? "", 40);
   const block = before.blocks.find((each) => type === "" || each.path[1] === at) ?? before.blocks[0];
@@ -64,22 +64,23 @@ function inMessage(before: Message, after: Message | undefined, path: string): D
   };
 }
 
+/** The first change in the tools or the system prompt. */
 export function prefixDivergence(before: Request, after: Request): Divergence | undefined {
-  const indexIn = (key: string, field: Field | undefined, otherwise: number): number =>
+  const findPosition = (key: string, field: Field | undefined, otherwise: number): number =>
     field ? (after.fields.get(key)?.indexOf(field) ?? otherwise) : otherwise;
   const oldTools = loadedTools(before);
   const tools = loadedTools(after);
-  const tool = inFields(oldTools, tools);
+  const tool = firstChangedField(oldTools, tools);
   if (tool >= 0) {
     const name = headline(toolName(oldTools[tool] ?? tools[tool]!), 60);
-    return { path: `tools.${indexIn("tools", tools[tool], tool)}`, what: name, cause: "tools-changed" };
+    return { path: `tools.${findPosition("tools", tools[tool], tool)}`, what: name, cause: "tools-changed" };
   }
-  const block = inFields(systemOf(before), systemOf(after));
+  const block = firstChangedField(systemOf(before), systemOf(after));
   if (block < 0) return undefined;
   const path =
     after.format === "responses"
       ? "instructions"
-      : `system.${indexIn("system", systemOf(after)[block], block)}`;
+      : `system.${findPosition("system", systemOf(after)[block], block)}`;
   return { path, what: "text", cause: "system-changed" };
 }
 
@@ -101,10 +102,10 @@ export function divergence(before: Request, after: Request): Divergence | undefi
   const message = before.messages[at];
   if (!message) return undefined;
   const found = {
-    ...inMessage(message, after.messages[at], `${listKeyOf(after.format)}.${at}`),
+    ...describeChange(message, after.messages[at], `${listKeyOf(after.format)}.${at}`),
     toPointer:
-      pointersIn(after) > pointersIn(before) ||
-      indexesIn(after).some((each) => !indexesIn(before).includes(each)),
+      countPointers(after) > countPointers(before) ||
+      listOldIndexes(after).some((each) => !listOldIndexes(before).includes(each)),
   };
   return message.role === "system" && message.step === 0 && after.format !== "messages"
     ? { ...found, cause: "system-changed" }

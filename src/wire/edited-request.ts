@@ -6,7 +6,7 @@ import { readRequest, type Request } from "./request.ts";
 import { rewrite } from "./rewrite.ts";
 
 /** The keys that an edited message's blocks have in the client's request, by which further edits name them. */
-function keysOf(edited: Message, original: Message, { blocks, folded }: Edits): string[] {
+function findOriginalKeys(edited: Message, original: Message, { blocks, folded }: Edits): string[] {
   const kept = original.keys.filter(
     (key, i) => original.blocks[i]!.kind !== "log" && blocks.get(key) !== null && !folded.has(key),
   );
@@ -27,11 +27,12 @@ export function editedRequest(bytes: Buffer, request: Request, edits: Edits, ear
   const messages = editedMessages(request, edits, NO_MARKING).map((form, source): Message => {
     const original = request.messages[source]!;
     if (form?.length === 0) return { ...original, blocks: [], keys: [], markable: -1 };
-    const standIns = sent.messages.slice(at, (at += form?.length ?? 1));
+    const standIns = sent.messages.slice(at, at + (form?.length ?? 1));
+    at += standIns.length;
     const message = standIns.findLast(({ role }) => role === original.role) ?? standIns.at(-1)!;
     const { step, response } = original;
     const blocks = message.blocks.map((block): Block => ({ ...block, source, step }));
-    return { ...message, step, response, blocks, keys: keysOf(message, original, edits) };
+    return { ...message, step, response, blocks, keys: findOriginalKeys(message, original, edits) };
   });
   return { ...sent, messages };
 }

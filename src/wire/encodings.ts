@@ -2,15 +2,19 @@
 import { brotliDecompressSync, constants, gunzipSync, inflateRawSync, inflateSync } from "node:zlib";
 import { Decompress } from "fzstd";
 
-export interface Bounds {
+interface Bounds {
   readonly maxBytes: number;
   /** Whether input that stops short gives what it holds so far, instead of nothing. */
   readonly partial: boolean;
 }
 
 const ZSTD_MAGIC = 0xfd2fb528;
+const HAS_CHECKSUM = 0b100;
 
-/** The largest window that the frames ask for. The decoder allocates it unchecked, up to 2 GB. */
+/**
+ * The largest window that the frames ask for. The decoder allocates it unchecked, up to 2 GB.
+ * The bit fields are those of RFC 8878, section 3.1.1.
+ */
 function zstdWindowBytes(bytes: Buffer): number {
   let largest = 0;
   for (let at = 0; at + 8 <= bytes.length;) {
@@ -21,7 +25,9 @@ function zstdWindowBytes(bytes: Buffer): number {
     }
     const flags = bytes.readUInt8(at + 4);
     const singleSegment = (flags >> 5) & 1;
-    const sizeAt = at + 6 - singleSegment + ((1 << (flags & 3)) >> 1);
+    // After the magic number and the flags come the window's descriptor, a dictionary's id, and the content's size.
+    const dictionaryBytes = (1 << (flags & 3)) >> 1;
+    const sizeAt = at + 6 - singleSegment + dictionaryBytes;
     const sizeEnd = sizeAt + (flags >> 6 ? 1 << (flags >> 6) : singleSegment);
     const descriptor = bytes.readUInt8(at + 5);
     const window = singleSegment
@@ -35,7 +41,7 @@ function zstdWindowBytes(bytes: Buffer): number {
       at += 3 + (repeatsOneByte ? 1 : block >> 3);
       last = (block & 1) === 1;
     }
-    if (flags & 4) at += 4;
+    if (flags & HAS_CHECKSUM) at += 4;
   }
   return largest;
 }
@@ -58,24 +64,16 @@ function unzstd(bytes: Buffer, { maxBytes, partial }: Bounds): Buffer | undefine
 function undo(coding: string, bytes: Buffer, bounds: Bounds): Buffer | undefined {
   const flush = coding === "br" ? constants.BROTLI_OPERATION_FLUSH : constants.Z_SYNC_FLUSH;
   const options = { maxOutputLength: bounds.maxBytes, ...(bounds.partial && { finishFlush: flush }) };
-  switch (coding) {
-    case "gzip":
-    case "x-gzip":
-      return gunzipSync(bytes, options);
-    case "deflate":
-      // Some servers leave out the zlib wrapper, whose first byte names method 8.
-      return ((bytes[0] ?? 0) & 0x0f) === 8 ? inflateSync(bytes, options) : inflateRawSync(bytes, options);
-    case "br":
-      return brotliDecompressSync(bytes, options);
-    case "zstd":
-      return unzstd(bytes, bounds);
-    default:
-      return undefined;
-  }
+  if (coding === "gzip" || coding === "x-gzip") return gunzipSync(bytes, options);
+  if (coding === "br") return brotliDecompressSync(bytes, options);
+  if (coding === "zstd") return unzstd(bytes, bounds);
+  if (coding !== "deflate") return undefined;
+  // Some servers leave out the zlib wrapper, whose first byte names method 8.
+  return ((bytes[0] ?? 0) & 0x0f) === 8 ? inflateSync(bytes, options) : inflateRawSync(bytes, options);
 }
 
 /** The codings that a `content-encoding` header lists, in the order they were applied. */
-export function codingsOf(header: string | undefined): string[] {
+export function parseCodings(header: string | undefined): string[] {
   return (header?.toLowerCase().match(/[^\s,]+/g) ?? []).filter((coding) => coding !== "identity");
 }
 

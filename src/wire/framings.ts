@@ -78,8 +78,6 @@ export function awsFrames(take: (data: string) => void, fail: (message: string) 
       held = [rest];
       heldBytes = rest.length;
     },
-    end() {
-      held = [];
-    },
+    end: () => (held = []),
   };
 }

@@ -1,4 +1,18 @@
-// Edits the messages of a request, each in its own bytes. The same edits always give the same bytes.
+// Edits the messages of a request. Each edit is spliced into the message's own bytes, since parsing and printing JSON
+// would respell numbers and escapes. The same edits always give the same bytes, so the provider's cache keeps matching.
+//
+// An edit names a block by its key (`Message.keys`), which is the same in every request that holds the block.
+// `editMessage` changes one message: it puts a pointer in a result's place, adds a log after a result, leaves thinking
+// out, and adds or removes cache markers. `editedMessages` does that for all, and leaves folded rounds out:
+//
+//   assistant  call 1                    assistant  call 1
+//   user       result 1          ->      user       a pointer to result 1, and a log of call 2
+//   assistant  call 2
+//   user       result 2
+//
+// Leaving out a single message can break the API's rule that a system message follows the user's and precedes the
+// model's, which is then mended too. An "index" is what lagan 0.1 left for the calls that it folded. The ledger may
+// still have such edits, and they must be repeated as they were.
 import { JsonBytes, rawOf } from "../base/json-spans.ts";
 import { textBytes } from "../base/json-strings.ts";
 import { asArray, asObject, asString, valueAt } from "../base/json.ts";
@@ -6,9 +20,9 @@ import { isMedia, type Block } from "../core/conversation/conversation.ts";
 import { splitAttachment } from "../core/conversation/reminders.ts";
 import { editedText, textOfBlock } from "../core/cut/edits.ts";
 import { contentOfMedia, type Content } from "../system/content.ts";
-import type { Role } from "./blocks.ts";
+import type { MessageRole } from "./blocks.ts";
 import { parseMessage, takesMarker, type Message } from "./message.ts";
-import { CALLS, imageDataIn, inputTextOf } from "./openai-parts.ts";
+import { CALLS, readImageData, readInputText } from "./openai-parts.ts";
 import type { Request } from "./request.ts";
 
 export interface Edits {
@@ -44,39 +58,35 @@ export const carrierKey = ({ response }: Message, { toolUseId }: Block): string 
 export const NO_MARKING: Marking = { add: new Map(), clearFrom: Infinity };
 
 const textPart = (text: string): object => ({ type: "text", text });
-const messageOf = (role: Role, text: string): Buffer =>
+const textMessage = (role: MessageRole, text: string): Buffer =>
   Buffer.from(JSON.stringify({ role, content: [textPart(text)] }));
 /** A message may not be empty. */
 const NO_THINKING = JSON.stringify(textPart("[lagan: thinking left out]"));
+/** Stands between two messages whose roles may not follow each other. */
 const FILLER = "[lagan: tool calls were folded here]";
+
+const asContent = (text: string): Content => ({ kind: "text", bytes: textBytes(text) });
 
 /** The content to store before the block is folded or replaced by a pointer. */
 export function contentOf(message: Message, block: Block): Content {
   if (block.kind === "call" && block.path[0] === CALLS[0])
-    return {
-      kind: "text",
-      bytes: textBytes(inputTextOf(parseMessage(message.bytes), Number(block.path[1]))),
-    };
+    return asContent(readInputText(parseMessage(message.bytes), Number(block.path[1])));
   if (block.kind === "call") {
-    const { start = 0, end = 0 } =
-      new JsonBytes(message.bytes.toString("latin1")).find([...block.path, "input"]) ?? {};
-    return { kind: "text", bytes: message.bytes.subarray(start, end) };
+    const span = new JsonBytes(message.bytes.toString("latin1")).find([...block.path, "input"]);
+    return { kind: "text", bytes: message.bytes.subarray(span?.start, span?.end ?? 0) };
   }
   const value = block.chars === 0 && !isMedia(block) ? "" : valueAt(parseMessage(message.bytes), block.path);
   if (typeof value === "string") {
     const [own, attachment] =
       block.toolUseId === undefined ? [value, value] : splitAttachment(value, block.toolUseId);
-    return {
-      kind: "text",
-      bytes: textBytes(block.kind === "injected" ? attachment : textOfBlock(block, own)),
-    };
+    return asContent(block.kind === "injected" ? attachment : textOfBlock(block, own));
   }
-  const { type, data = imageDataIn(value) } = asObject(asObject(value)?.source) ?? {};
+  const { type, data = readImageData(value) } = asObject(asObject(value)?.source) ?? {};
   if (typeof data !== "string") throw new Error("a block to cut has no content");
-  return type === "text" ? { kind: "text", bytes: textBytes(data) } : contentOfMedia(Buffer.from(data));
+  return type === "text" ? asContent(data) : contentOfMedia(Buffer.from(data));
 }
 
-interface Edited {
+interface EditedMessage {
   /** Undefined if nothing is left of it. */
   readonly bytes: Buffer | undefined;
   /** Set if an index is all that is left. */
@@ -103,18 +113,26 @@ function logAfter(block: Block, message: Message, { logs }: Edits): string | und
   return log !== undefined && isLast() ? log : undefined;
 }
 
+/** Adds a marker to the last part of a message that can take one. `raw` is the message as Latin-1. */
 function withMarker(raw: string, marker: string): string {
   const content = asArray(parseMessage(Buffer.from(raw, "latin1")).content);
   const end = new JsonBytes(raw).find(["content", content.findLastIndex(takesMarker)])?.end;
   return end ? raw.slice(0, end - 1) + rawOf(`,"cache_control":${marker}`) + raw.slice(end - 1) : raw;
 }
 
-function editMessage(message: Message, edits: Edits, marker: string | undefined, clear: boolean): Edited {
+/** `marker` is a cache marker to add, and `clear` says to remove the client's. */
+function editMessage(
+  message: Message,
+  edits: Edits,
+  marker: string | undefined,
+  clear: boolean,
+): EditedMessage {
   const json = new JsonBytes(message.bytes.toString("latin1"));
   const value = parseMessage(message.bytes);
   const folded = foldedParts(message, edits);
-  const thoughts = message.keys.filter((key) => edits.blocks.get(key) === null).length;
-  const isAllFolded = folded.size > 0 && folded.size + thoughts >= (asArray(value.content).length || 1);
+  const droppedThoughts = message.keys.filter((key) => edits.blocks.get(key) === null).length;
+  const isAllFolded =
+    folded.size > 0 && folded.size + droppedThoughts >= (asArray(value.content).length || 1);
   const index = [...folded.values()].find(Boolean);
   if (isAllFolded && !index) return { bytes: undefined };
   for (const [at, text] of folded) {
@@ -126,15 +144,17 @@ function editMessage(message: Message, edits: Edits, marker: string | undefined,
     const log = logAfter(block, message, edits);
     if (pointer === undefined && (log === undefined || isMedia(block))) continue;
     const old = valueAt(value, block.path);
-    if (pointer === null && thoughts === message.blocks.length && i === 0)
-      json.replace(block.path, NO_THINKING);
+    const wouldLeaveNothing = i === 0 && droppedThoughts === message.blocks.length;
+    if (pointer === null && wouldLeaveNothing) json.replace(block.path, NO_THINKING);
     else if (pointer === null) json.remove(block.path);
     else if (isMedia(block)) {
+      // An image becomes a text part, which keeps the image's marker.
       const cache_control = clear ? undefined : asObject(old)?.cache_control;
       const text = editedText({ block, pointer, log }, "");
       const type = asObject(old)?.type === "input_image" ? "input_text" : "text";
       json.replace(block.path, JSON.stringify({ type, text, cache_control }));
     } else {
+      // A note that the client has appended to a result stays, after the new text.
       const whole = asString(old) ?? "";
       const [own, attachment] =
         block.kind === "result" ? splitAttachment(whole, block.toolUseId) : [whole, ""];
@@ -146,23 +166,27 @@ function editMessage(message: Message, edits: Edits, marker: string | undefined,
   return { bytes: Buffer.from(raw, "latin1"), index: isAllFolded ? index : undefined };
 }
 
-const lastEdited = new WeakMap<Message, Edited & { readonly changes: string }>();
+/** A log or an index opens with its own hash, so this much of it tells it from any other. */
+const ID_PREFIX_CHARS = 40;
+const lastEdited = new WeakMap<Message, EditedMessage & { readonly changes: string }>();
 
-function edited(
+/** Undefined if nothing in the message changes. Requests share their messages, so the last result is reused. */
+function editMessageOnce(
   message: Message,
   edits: Edits,
   marker: string | undefined,
   clear: boolean,
-): Edited | undefined {
+): EditedMessage | undefined {
+  // A short text that differs whenever the edits of this message do.
   let changes = (marker ?? "") + (clear && message.markers.length > 0 ? "-" : "");
   for (const key of message.keys) {
     const edit = edits.blocks.get(key);
     const index = edits.folded.get(key);
     if (edit !== undefined) changes += key + edit;
-    if (index !== undefined) changes += `${key}/${index.length}${index.slice(0, 40)}`;
+    if (index !== undefined) changes += `${key}/${index.length}${index.slice(0, ID_PREFIX_CHARS)}`;
   }
-  // A log opens with its own hash.
-  for (const block of message.blocks) changes += logAfter(block, message, edits)?.slice(0, 40) ?? "";
+  for (const block of message.blocks)
+    changes += logAfter(block, message, edits)?.slice(0, ID_PREFIX_CHARS) ?? "";
   if (changes === "") return undefined;
   if (lastEdited.get(message)?.changes !== changes)
     lastEdited.set(message, { changes, ...editMessage(message, edits, marker, clear) });
@@ -190,7 +214,8 @@ function foldedSteps(messages: readonly Message[], { rounds }: Edits): Set<numbe
   return steps;
 }
 
-type Form = Buffer[] | undefined;
+/** The messages that go out in one message's place: none if it is left out. Undefined if it goes out unchanged. */
+type StandIns = Buffer[] | undefined;
 
 const isOnlyThinking = ({ blocks }: Message): boolean =>
   blocks.length > 0 && blocks.every(({ kind }) => kind === "thinking");
@@ -199,61 +224,57 @@ const isOnlyThinking = ({ blocks }: Message): boolean =>
  * Once a response that was only thinking has gone, the system messages before it would precede the user's next
  * message. They follow it instead, so that nothing has to be made up in the assistant's role.
  */
-function postponeSystem(forms: Form[], messages: readonly Message[]): Form[] {
+function postponeSystem(standIns: StandIns[], messages: readonly Message[]): StandIns[] {
+  // The indexes of the messages whose stand-ins end in system messages that no response has followed yet.
   let waiting: number[] = [];
-  let afterThought = false;
+  let hasLostThought = false;
   for (const [i, message] of messages.entries()) {
-    if (forms[i]?.length === 0) {
-      afterThought ||= waiting.length > 0 && isOnlyThinking(message);
+    if (standIns[i]?.length === 0) {
+      hasLostThought ||= waiting.length > 0 && isOnlyThinking(message);
     } else if (message.role === "system") {
       waiting.push(i);
-    } else if (message.role === "user" && afterThought) {
-      const moved = waiting.flatMap((at) =>
-        (forms[at] ??= [messages[at]!.bytes]).splice(messages[at]!.role === "system" ? 0 : 1),
-      );
-      forms[i] = [forms[i]?.at(-1) ?? message.bytes, ...moved];
+    } else if (message.role === "user" && hasLostThought) {
+      // From a user's message that took some over earlier, only those move on, and not the message itself.
+      const moved = waiting.flatMap((at) => {
+        const { bytes, role } = messages[at]!;
+        return (standIns[at] ??= [bytes]).splice(role === "system" ? 0 : 1);
+      });
+      standIns[i] = [standIns[i]?.at(-1) ?? message.bytes, ...moved];
       waiting = [i];
     } else {
       waiting = [];
-      afterThought = false;
+      hasLostThought = false;
     }
   }
-  return forms;
+  return standIns;
 }
 
-/**
- * For each message, those that go out in its place; undefined if it is unchanged. It is the last of them in its role.
- * The API takes a system message only after the user's and before the model's, which leaving out a
- * single message can upset.
- */
-export function editedMessages({ messages, format }: Request, edits: Edits, marking: Marking): Form[] {
-  let previous: Role | undefined;
-  let afterGap = false;
+/** Returns the stand-ins of each message. Among several, the message itself is the last one in its role. */
+export function editedMessages({ messages, format }: Request, edits: Edits, marking: Marking): StandIns[] {
   const onlyMarks = !editsMessages(edits);
   const gone = foldedSteps(messages, edits);
-  const forms = messages.map((message, i): Form => {
+  // The role of the last message that goes out, and the same again if a single message has been left out since.
+  let lastRole: MessageRole | undefined;
+  let beforeGap: MessageRole | undefined;
+  const standIns = messages.map((message, i): StandIns => {
     // Most requests get only a marker, and looking into every message would delay each of them.
     if (onlyMarks && i < marking.clearFrom && !marking.add.has(i)) return undefined;
     if (gone.has(message.step)) return [];
-    const form = edited(message, edits, marking.add.get(i), i >= marking.clearFrom);
-    if (form && !form.bytes) {
-      afterGap = true;
+    const edited = editMessageOnce(message, edits, marking.add.get(i), i >= marking.clearFrom);
+    if (edited && !edited.bytes) {
+      beforeGap = lastRole;
       return [];
     }
-    const before = previous;
-    const upset = afterGap;
-    const { role } = message;
-    previous = role;
-    afterGap = false;
-    if (upset && role === "user" && before === "system" && form?.index) {
-      previous = "system";
-      afterGap = true;
-      return [messageOf("system", form.index)];
-    }
-    const bytes = form?.bytes ?? message.bytes;
-    if (upset && role === "user" && before === "system") return [messageOf("assistant", FILLER), bytes];
-    if (upset && role === "system" && before === "assistant") return [messageOf("user", FILLER), bytes];
-    return form && [bytes];
+    const userAfterSystem = beforeGap === "system" && message.role === "user";
+    const systemAfterModel = beforeGap === "assistant" && message.role === "system";
+    // An index can be sent as one more system message, which leaves the gap open for the next message.
+    if (userAfterSystem && edited?.index) return [textMessage("system", edited.index)];
+    lastRole = message.role;
+    beforeGap = undefined;
+    const bytes = edited?.bytes ?? message.bytes;
+    if (userAfterSystem) return [textMessage("assistant", FILLER), bytes];
+    if (systemAfterModel) return [textMessage("user", FILLER), bytes];
+    return edited && [bytes];
   });
-  return onlyMarks || format !== "messages" ? forms : postponeSystem(forms, messages);
+  return onlyMarks || format !== "messages" ? standIns : postponeSystem(standIns, messages);
 }

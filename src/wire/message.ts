@@ -3,8 +3,8 @@ import type { OpenCalls } from "../core/conversation/content.ts";
 import type { Block } from "../core/conversation/conversation.ts";
 import { asArray, asObject, asString, valueAt, type JsonObject, type JsonPath } from "../base/json.ts";
 import type { Ttl } from "../core/billing/usage.ts";
-import { blocksOf, comparedParts, roleOf, type Role } from "./blocks.ts";
-import { contentHash, partsOf, shortHash } from "./canonical.ts";
+import { readBlocks, readRole, type MessageRole } from "./blocks.ts";
+import { contentHash, contentParts, shortHash } from "./canonical.ts";
 import type { Format } from "./route.ts";
 
 export interface Marker {
@@ -16,9 +16,10 @@ export interface Marker {
 
 export interface Message {
   readonly bytes: Buffer;
-  readonly role: Role;
+  readonly role: MessageRole;
   /** The response that it is part of or follows, from 1; 0 before the first. */
   readonly step: number;
+  /** A hash of each part of its content, and then one of its other fields. */
   readonly hashes: readonly string[];
   /** A hash of all messages up to and including this one, markers aside. */
   readonly chain: string;
@@ -51,7 +52,7 @@ function nestedParts(content: unknown, path: JsonPath): (readonly [unknown, Json
   ]);
 }
 
-function referenceIn(part: unknown): string[] {
+function readToolReference(part: unknown): string[] {
   const { type, tool_name, name, tool } = asObject(part) ?? {};
   const named = asString(tool_name ?? name ?? asObject(tool)?.name);
   return named && /^tool_(?:reference|addition|removal)$/.test(String(type)) ? [named] : [];
@@ -62,7 +63,7 @@ export function takesMarker(part: unknown): boolean {
   return type === "tool_use" || type === "tool_result" || (type === "text" && Boolean(text));
 }
 
-function keyOf(block: Block, message: JsonObject, response: string): string {
+function makeBlockKey(block: Block, message: JsonObject, response: string): string {
   if (block.kind === "thinking") return `t ${contentHash(valueAt(message, block.path))}`;
   const owner = `${response} ${block.toolUseId ?? block.call?.id}`;
   return `${block.kind[0]} ${shortHash(`${owner} ${block.label} ${block.chars} ${block.fingerprint}`)}`;
@@ -71,14 +72,12 @@ function keyOf(block: Block, message: JsonObject, response: string): string {
 /** Counts tool call ids in a request's messages. The list only grows, so counting resumes where it stopped. */
 const tallies = new WeakMap<readonly Message[], { counted: number; uses: Map<string | undefined, number> }>();
 
-function usesOf(id: string | undefined, earlier: readonly Message[]): number {
+function countUses(id: string | undefined, earlier: readonly Message[]): number {
   const tally = tallies.get(earlier) ?? { counted: 0, uses: new Map<string | undefined, number>() };
   tallies.set(earlier, tally);
-  for (; tally.counted < earlier.length; tally.counted++) {
-    const { callIds } = earlier[tally.counted]!;
-    for (const [i, each] of callIds.entries())
-      if (callIds.indexOf(each) === i) tally.uses.set(each, (tally.uses.get(each) ?? 0) + 1);
-  }
+  for (; tally.counted < earlier.length; tally.counted++)
+    for (const each of new Set(earlier[tally.counted]!.callIds))
+      tally.uses.set(each, (tally.uses.get(each) ?? 0) + 1);
   return tally.uses.get(id) ?? 0;
 }
 
@@ -86,7 +85,7 @@ function responseId(blocks: readonly Block[], earlier: readonly Message[]): stri
   let name = earlier.at(-1)?.response ?? "";
   for (const { kind, call, fingerprint } of blocks) {
     // Some providers give every call the same id.
-    if (kind === "call") name = shortHash(`${call?.id} ${usesOf(call?.id, earlier)}`);
+    if (kind === "call") name = shortHash(`${call?.id} ${countUses(call?.id, earlier)}`);
     if (kind === "reply") name = shortHash(name, String(fingerprint));
   }
   return name;
@@ -105,19 +104,23 @@ export function parseMessage(bytes: Buffer): JsonObject {
   return message;
 }
 
+/** `earlier` are the messages before it in its request. Throws a SyntaxError if it is not a JSON object. */
 export function readMessage(bytes: Buffer, format: Format, earlier: readonly Message[]): Message {
   const message = parseMessage(bytes);
   const before = earlier.at(-1);
-  const role = roleOf(message);
+  const role = readRole(message);
   const step = (before?.step ?? 0) + Number(role === "assistant" && before?.role !== "assistant");
   const open = openCalls(earlier, step);
-  const blocks = blocksOf(message, format, earlier.length, new Map(open));
-  for (const block of blocks)
-    [block.step, block.call] = [step, block.call ?? open.get(block.toolUseId ?? "")];
+  const blocks = readBlocks(message, format, earlier.length, new Map(open));
+  for (const block of blocks) {
+    block.step = step;
+    block.call ??= open.get(block.toolUseId ?? "");
+  }
   const response = responseId(blocks, earlier);
-  const hashes = comparedParts(message).map(contentHash);
-  const parts = nestedParts(message.content, ["content"]);
-  const plain = format === "messages" && role !== "system" && Array.isArray(message.content);
+  const { content, ...otherFields } = message;
+  const hashes = [...contentParts(content), otherFields].map(contentHash);
+  const parts = nestedParts(content, ["content"]);
+  const takesMarkers = format === "messages" && role !== "system";
   return {
     bytes,
     role,
@@ -127,14 +130,14 @@ export function readMessage(bytes: Buffer, format: Format, earlier: readonly Mes
     response,
     blocks,
     callIds: blocks.flatMap(({ kind, call }) => (kind === "call" ? [call?.id] : [])),
-    keys: blocks.map((block) => keyOf(block, message, response)),
+    keys: blocks.map((block) => makeBlockKey(block, message, response)),
     anchors: blocks
       .filter(({ kind }) => kind === "result" || kind === "prompt")
       .map(({ toolUseId, chars, fingerprint }) =>
         shortHash(response, toolUseId ?? `${chars} ${fingerprint}`),
       ),
     markers: parts.flatMap(([part, path]) => markerOn(part, path)),
-    markable: plain ? partsOf(message.content).findLastIndex(takesMarker) : -1,
-    references: parts.flatMap(([part]) => referenceIn(part)),
+    markable: takesMarkers ? asArray(content).findLastIndex(takesMarker) : -1,
+    references: parts.flatMap(([part]) => readToolReference(part)),
   };
 }

@@ -5,14 +5,14 @@ import { asArray, asObject, asString, parseJson, type JsonObject } from "../base
 export const CALLS = ["tool_calls"];
 
 /** The base64 of an image that is given as a data URL. */
-export function imageDataIn(part: unknown): string | undefined {
+export function readImageData(part: unknown): string | undefined {
   const { image_url: given } = asObject(part) ?? {};
   const url = asString(asObject(given)?.url ?? given) ?? "";
   const [opening] = /^data:image\/[^,]{0,80};base64,/.exec(url) ?? [];
   return opening && url.slice(opening.length);
 }
 
-function partOf(entry: unknown, data?: string): unknown {
+function translatePart(entry: unknown, data?: string): unknown {
   const { type, text } = asObject(entry) ?? {};
   if (typeof text === "string") return { type: "text", text };
   return /image|file|audio/.test(String(type)) ? { type: "image", source: { data } } : entry;
@@ -20,10 +20,10 @@ function partOf(entry: unknown, data?: string): unknown {
 
 /** Media gets no data here. It is never cut, and stored edits are anchored to a prompt's parts as they are read. */
 export const messageContent = (content: unknown): unknown =>
-  Array.isArray(content) ? content.map((entry) => partOf(entry)) : content;
+  Array.isArray(content) ? content.map((entry) => translatePart(entry)) : content;
 
 export const resultContent = (content: unknown): unknown =>
-  Array.isArray(content) ? content.map((entry) => partOf(entry, imageDataIn(entry))) : content;
+  Array.isArray(content) ? content.map((entry) => translatePart(entry, readImageData(entry))) : content;
 
 /** Codex's words for a call that failed, or that was never made. */
 const FAILED =
@@ -45,14 +45,14 @@ function nativeCalls(message: JsonObject): JsonObject[] {
   });
 }
 
-function inputOf({ action, arguments: encoded, input = encoded }: JsonObject): JsonObject {
+function parseInput({ action, arguments: encoded, input = encoded }: JsonObject): JsonObject {
   return (
     asObject(action) ?? asObject(typeof encoded === "string" ? parseJson(encoded) : encoded) ?? { input }
   );
 }
 
 /** Codex names an MCP tool's server apart from the tool. */
-function nameOf({ name, type, namespace }: JsonObject): unknown {
+function qualifiedName({ name, type, namespace }: JsonObject): unknown {
   const server = asString(namespace)?.replace(/_*$/, "");
   return server?.startsWith("mcp__") ? `${server}__${String(name)}` : (name ?? type);
 }
@@ -60,15 +60,15 @@ function nameOf({ name, type, namespace }: JsonObject): unknown {
 export const toolUseOf = (call: JsonObject): JsonObject => ({
   type: "tool_use",
   id: call.call_id ?? call.id,
-  name: nameOf(call),
-  input: inputOf(call),
+  name: qualifiedName(call),
+  input: parseInput(call),
 });
 
-export const callsIn = (message: JsonObject): JsonObject[] => nativeCalls(message).map(toolUseOf);
+export const readCalls = (message: JsonObject): JsonObject[] => nativeCalls(message).map(toolUseOf);
 
 /** The input of a message's call as a JSON object. A function's arguments stay as the model spelled them. */
-export function inputTextOf(message: JsonObject, index: number): string {
+export function readInputText(message: JsonObject, index: number): string {
   const call = nativeCalls(message)[index] ?? {};
   const encoded = asString(call.arguments) ?? "";
-  return asObject(parseJson(encoded)) ? encoded : JSON.stringify(inputOf(call));
+  return asObject(parseJson(encoded)) ? encoded : JSON.stringify(parseInput(call));
 }

@@ -1,13 +1,12 @@
-// Reads the id, usage and errors from each format's events and bodies. framings.ts splits the bytes into
-// events.
+// Reads the id, usage and errors from each format's events and bodies. framings.ts splits the bytes into events.
 import { asArray, asCount, asObject, asString, parseJson, type JsonObject } from "../base/json.ts";
 import {
-  termsOfTier,
-  type BilledUsage,
-  type Extras,
   promptTokens,
   readExtras,
   readUsage,
+  termsOfTier,
+  type BilledUsage,
+  type Extras,
 } from "../core/billing/usage.ts";
 import type { Reply } from "./reply.ts";
 import type { Format, Route } from "./route.ts";
@@ -30,7 +29,7 @@ export interface ReplyDraft {
   error?: string;
 }
 
-interface Dialect {
+interface ReplyFormat {
   /** Takes one event of a stream. Nearly all are content, and are passed over unparsed. */
   event(draft: ReplyDraft, data: string, name: string | undefined): void;
   /** Takes a reply that was not streamed. */
@@ -51,7 +50,7 @@ export function errorMessage(body: JsonObject | undefined): string | undefined {
     .find(Boolean);
 }
 
-function typeOf(data: string, name: string | undefined): string | undefined {
+function peekEventType(data: string, name: string | undefined): string | undefined {
   return /^\{\s*"type"\s*:\s*"([^"]*)"/.exec(data)?.[1] ?? (name === "message" ? undefined : name);
 }
 
@@ -87,9 +86,9 @@ function takeMessage(draft: ReplyDraft, source: JsonObject | undefined): void {
   draft.model = asString(fallback?.model) ?? draft.model;
 }
 
-const messages: Dialect = {
+const messages: ReplyFormat = {
   event(draft, data, name) {
-    const type = typeOf(data, name);
+    const type = peekEventType(data, name);
     if (type === "ping" || type?.startsWith("content_block_")) return;
     const event = parseObject(data);
     if (!event) return;
@@ -99,10 +98,7 @@ const messages: Dialect = {
     else if (kind === "message_stop") draft.finished = draft.over = true;
     else if (kind === "error" || event.error) draft.error = errorMessage(event) ?? "error";
   },
-  body(draft, body) {
-    takeMessage(draft, body);
-    draft.finished = true;
-  },
+  body: takeMessage,
   usage: readUsage,
 };
 
@@ -133,7 +129,7 @@ function takeOpenAi(draft: ReplyDraft, source: JsonObject | undefined): void {
 /** Finds a chunk worth parsing. Quotes inside content are escaped, so content cannot match. */
 const CHUNK_TO_PARSE = /"(?:usage|error)"\s*:\s*[{"]|"finish_reason"\s*:\s*"/;
 
-const chat: Dialect = {
+const chat: ReplyFormat = {
   event(draft, data) {
     if (data.startsWith("[DONE]")) draft.finished = draft.over = true;
     else if (draft.id === undefined || CHUNK_TO_PARSE.test(data)) {
@@ -143,18 +139,15 @@ const chat: Dialect = {
       if (asArray(chunk?.choices).some((choice) => asObject(choice)?.finish_reason)) draft.finished = true;
     }
   },
-  body(draft, body) {
-    takeOpenAi(draft, body);
-    draft.finished = true;
-  },
+  body: takeOpenAi,
   usage: readOpenAiUsage,
 };
 
 const EVENT_TO_PARSE = /^(?:error|response\.(?:created|completed|incomplete|failed))$/;
 
-const responses: Dialect = {
+const responses: ReplyFormat = {
   event(draft, data, name) {
-    const type = typeOf(data, name);
+    const type = peekEventType(data, name);
     if (type !== undefined && !EVENT_TO_PARSE.test(type)) return;
     const event = parseObject(data);
     if (!event) return;
@@ -165,16 +158,13 @@ const responses: Dialect = {
     else if (kind === "response.failed") draft.error ??= "failed";
     else if (kind === "error" || event.error) draft.error = errorMessage(event) ?? "error";
   },
-  body(draft, body) {
-    takeOpenAi(draft, body);
-    draft.finished = !["queued", "in_progress", "cancelled", "failed"].includes(asString(body.status) ?? "");
-  },
+  body: takeOpenAi,
   usage: readOpenAiUsage,
 };
 
-export const DIALECTS: Readonly<Record<Format, Dialect>> = { messages, chat, responses };
+export const REPLY_FORMATS: Readonly<Record<Format, ReplyFormat>> = { messages, chat, responses };
 
-function extrasOf({ usage, model, tier }: ReplyDraft, route: Route): Extras {
+function readReplyExtras({ usage, model, tier }: ReplyDraft, route: Route): Extras {
   // Only Bedrock's path tells a regional profile from a global one.
   const extras = readExtras(
     route.format === "messages" && !route.counts ? usage : undefined,
@@ -187,13 +177,13 @@ function extrasOf({ usage, model, tier }: ReplyDraft, route: Route): Extras {
     : extras;
 }
 
-export function replyOf(draft: ReplyDraft, route: Route): Reply {
+export function finishReply(draft: ReplyDraft, route: Route): Reply {
   const usage = route.counts ? undefined : draft.usage;
   return {
     id: draft.id,
     model: draft.model,
-    usage: usage && DIALECTS[route.format].usage(usage),
-    extras: extrasOf(draft, route),
+    usage: usage && REPLY_FORMATS[route.format].usage(usage),
+    extras: readReplyExtras(draft, route),
     finished: draft.finished === true && draft.error === undefined,
     droppedThinking: asArray(draft.transformations)
       .map(asObject)

@@ -1,9 +1,9 @@
 // Reads a copy of a reply as it passes. Whatever the bytes are, it never throws and holds a bounded amount.
 import type { IncomingHttpHeaders } from "node:http";
-import { codingsOf, decode } from "./encodings.ts";
+import { parseCodings, decode } from "./encodings.ts";
 import { awsFrames, type Framing, MAX_HELD_BYTES, serverSentEvents, wholeBody } from "./framings.ts";
 import type { Reply } from "./reply.ts";
-import { DIALECTS, type ReplyDraft, errorMessage, parseObject, replyOf } from "./reply-formats.ts";
+import { REPLY_FORMATS, type ReplyDraft, errorMessage, parseObject, finishReply } from "./reply-formats.ts";
 import type { Route } from "./route.ts";
 
 export interface ReplyReader {
@@ -19,6 +19,8 @@ const MAX_ERROR_CHARACTERS = 1000;
 const WHITESPACE = new Set(Buffer.from(" \t\r\n"));
 const JSON_OPENERS = new Set(Buffer.from("{["));
 const TAG_OPENER = 0x3c;
+/** Only the Responses format gives a body a status. */
+const UNFINISHED: unknown[] = ["queued", "in_progress", "cancelled", "failed"];
 
 function readErrorBody(draft: ReplyDraft): Framing {
   return wholeBody((bytes) => {
@@ -30,15 +32,18 @@ function readErrorBody(draft: ReplyDraft): Framing {
 }
 
 /** The first byte decides, because ChatGPT's backend and some gateways omit or mistake `content-type`. */
-function framingFor(firstByte: number, route: Route, draft: ReplyDraft): Framing {
-  const dialect = DIALECTS[route.format];
-  const event = (data: string, name?: string): void => dialect.event(draft, data, name);
+function chooseFraming(firstByte: number, route: Route, draft: ReplyDraft): Framing {
+  const format = REPLY_FORMATS[route.format];
+  const event = (data: string, name?: string): void => format.event(draft, data, name);
+  // An AWS frame opens with its length, in four bytes.
   if (firstByte === 0) return awsFrames(event, (message) => (draft.error = message));
   if (!JSON_OPENERS.has(firstByte)) return serverSentEvents(event);
   return wholeBody((bytes) => {
     const body = parseObject(bytes.toString());
-    if (body) dialect.body(draft, body);
-    if (body?.error) draft.error = errorMessage(body) ?? "error";
+    if (!body) return;
+    format.body(draft, body);
+    draft.finished = !UNFINISHED.includes(body.status);
+    if (body.error) draft.error = errorMessage(body) ?? "error";
   });
 }
 
@@ -54,17 +59,14 @@ function readSuccessBody(route: Route, draft: ReplyDraft): Framing {
       const start = chunk.findIndex((byte) => !WHITESPACE.has(byte));
       if (start < 0) return;
       isPage = chunk[start] === TAG_OPENER;
-      framing = framingFor(chunk.readUInt8(start), route, draft);
+      framing = chooseFraming(chunk.readUInt8(start), route, draft);
       framing.push(chunk.subarray(start));
     },
     end() {
       framing?.end();
+      const isBlank = (draft.id ?? draft.usage ?? draft.error ?? draft.finished) === undefined;
       // A body too large to hold was not read, so nothing is known of it.
-      if (
-        sizeBytes <= MAX_HELD_BYTES &&
-        (draft.id ?? draft.usage ?? draft.error ?? draft.finished) === undefined
-      )
-        draft.blank = isPage ? "page" : "nothing";
+      if (isBlank && sizeBytes <= MAX_HELD_BYTES) draft.blank = isPage ? "page" : "nothing";
     },
   };
 }
@@ -81,7 +83,7 @@ function decompressing(codings: readonly string[], inner: Framing): Framing {
 
 export function createReplyReader(route: Route, status: number, headers: IncomingHttpHeaders): ReplyReader {
   const draft: ReplyDraft = {};
-  const codings = codingsOf(headers["content-encoding"]);
+  const codings = parseCodings(headers["content-encoding"]);
   const plain = status >= 400 ? readErrorBody(draft) : readSuccessBody(route, draft);
   let framing: Framing | undefined = codings.length > 0 ? decompressing(codings, plain) : plain;
 
@@ -100,12 +102,7 @@ export function createReplyReader(route: Route, status: number, headers: Incomin
     end() {
       attempt(() => framing?.end());
       framing = undefined;
-      return replyOf(draft, route);
+      return finishReply(draft, route);
     },
   };
-}
-
-/** Stands for a reply that never came. */
-export function noReply(route: Route, error?: string): Reply {
-  return replyOf({ error }, route);
 }

@@ -1,10 +1,11 @@
 // A request body, read as its messages and its other fields.
+import { getOrInsert } from "../base/lists.ts";
 import { asObject, asString } from "../base/json.ts";
 import { measure } from "../core/conversation/tokens.ts";
 import type { Ttl } from "../core/billing/usage.ts";
-import { roleOf } from "./blocks.ts";
-import { slotsOf } from "./body.ts";
-import { contentHash, partsOf, shortHash } from "./canonical.ts";
+import { readRole } from "./blocks.ts";
+import { findSlots } from "./body.ts";
+import { contentHash, contentParts, shortHash } from "./canonical.ts";
 import type { Span } from "../base/json-spans.ts";
 import { markerOn, parseMessage, readMessage, type Marker, type Message } from "./message.ts";
 import type { Format } from "./route.ts";
@@ -15,10 +16,11 @@ export interface Field {
   readonly bytes: Buffer;
   readonly value: unknown;
   readonly hash: string;
+  /** Its size, in the estimator's units. */
   readonly units: number;
 }
 
-export interface Placed extends Span {
+export interface PlacedItem extends Span {
   readonly key: string;
   readonly item: Field | Message;
 }
@@ -27,7 +29,7 @@ export interface Request {
   readonly format: Format;
   readonly sizeBytes: number;
   /** Where each field and message lies in the body, in order. */
-  readonly places: readonly Placed[];
+  readonly places: readonly PlacedItem[];
   readonly fields: ReadonlyMap<string, readonly Field[]>;
   readonly messages: readonly Message[];
 }
@@ -38,12 +40,12 @@ function readField(bytes: Buffer, key: string): Field {
   const text = bytes.toString();
   const value: unknown = JSON.parse(text);
   const said = key === "tools" ? text : (asString(value) ?? asString(asObject(value)?.text) ?? "");
-  const hash = contentHash(typeof value === "string" ? partsOf(value)[0] : value);
+  const hash = contentHash(typeof value === "string" ? contentParts(value)[0] : value);
   return { bytes, value, hash, units: measure(said).units };
 }
 
 /** A slice would keep its whole request in memory, and a pooled copy its neighbours. */
-function copyOf(body: Buffer, start: number, end: number): Buffer {
+function copyBytes(body: Buffer, start: number, end: number): Buffer {
   const copy = Buffer.allocUnsafeSlow(end - start);
   body.copy(copy, 0, start, end);
   return copy;
@@ -62,22 +64,24 @@ function unlessMalformed<T>(read: () => T): T | undefined {
 export function readRequest(body: Buffer, format: Format, earlier?: Request): Request | undefined {
   const like = earlier?.format === format ? earlier : undefined;
   const listKey = listKeyOf(format);
-  const places: Placed[] = [];
+  const places: PlacedItem[] = [];
   const fields = new Map<string, Field[]>();
   const messages: Message[] = [];
   const expected = (key: string, index: number | undefined): Buffer | undefined =>
     (key === listKey && index !== undefined ? like?.messages[index] : like?.fields.get(key)?.[index ?? 0])
       ?.bytes;
   return unlessMalformed(() => {
-    for (const { key, index, start, end, same } of slotsOf(body, expected)) {
-      const bytes = same ? expected(key, index)! : copyOf(body, start, end);
+    for (const { key, index, start, end, same } of findSlots(body, expected)) {
+      const bytes = same ? expected(key, index)! : copyBytes(body, start, end);
       let item: Field | Message;
       if (key === listKey && index !== undefined) {
+        // A message's keys and step depend on those before it, so it is reused only after the same history.
         const samePlace = same && like?.messages[index - 1]?.chain === messages.at(-1)?.chain;
-        messages.push((item = samePlace ? like!.messages[index]! : readMessage(bytes, format, messages)));
+        item = samePlace ? like!.messages[index]! : readMessage(bytes, format, messages);
+        messages.push(item);
       } else {
         item = same ? like!.fields.get(key)![index ?? 0]! : readField(bytes, key);
-        if (!fields.get(key)?.push(item)) fields.set(key, [item]);
+        getOrInsert(fields, key, () => []).push(item);
       }
       places.push({ key, start, end, item });
     }
@@ -86,16 +90,16 @@ export function readRequest(body: Buffer, format: Format, earlier?: Request): Re
 }
 
 /** A hash of the user's messages before the first reply: an id for clients that send none. */
-export function openingOf(body: Buffer, format: Format): string | undefined {
+export function hashOpening(body: Buffer, format: Format): string | undefined {
   const hashes: string[] = [];
   unlessMalformed(() => {
-    for (const { key, index, start, end } of slotsOf(body)) {
+    for (const { key, index, start, end } of findSlots(body)) {
       if (key !== listKeyOf(format)) continue;
       const bytes = body.subarray(start, end);
       const message =
         index === undefined ? { content: JSON.parse(bytes.toString()) as unknown } : parseMessage(bytes);
-      if (roleOf(message) === "assistant") break;
-      if (roleOf(message) === "user") hashes.push(...partsOf(message.content).map(contentHash));
+      if (readRole(message) === "assistant") break;
+      if (readRole(message) === "user") hashes.push(...contentParts(message.content).map(contentHash));
     }
   });
   return hashes.length > 0 ? shortHash(...hashes) : undefined;
@@ -142,8 +146,8 @@ export function loadedTools({ fields }: Request): readonly Field[] {
   return fields.get("tools")?.filter(({ value }) => asObject(value)?.defer_loading !== true) ?? [];
 }
 
-/** The markers of each region. `last` is the top-level one, which marks the last block. */
-export function markersOf(
+/** The markers of each region, in the order of the prompt. `last` is the top-level one, which marks the last block. */
+export function listMarkers(
   request: Request,
 ): Readonly<Record<"tools" | "system" | "messages" | "last", readonly Marker[]>> {
   const on = (key: string): Marker[] =>
@@ -158,6 +162,5 @@ export function markersOf(
 
 /** The cache lifetime that the request asks for, which is that of its last marker. */
 export function askedTtl(request: Request): Ttl | undefined {
-  const { tools, system, messages, last } = markersOf(request);
-  return [...tools, ...system, ...messages, ...last].at(-1)?.ttl;
+  return Object.values(listMarkers(request)).flat().at(-1)?.ttl;
 }

@@ -1,7 +1,7 @@
 // Splices edits into a request's own bytes. The same edits always give the same bytes.
 import { JsonBytes } from "../base/json-spans.ts";
 import { editedMessages, NO_MARKING, type Edits } from "./message-edits.ts";
-import { listKeyOf, loadedTools, toolName, valueOf, type Field, type Request } from "./request.ts";
+import { loadedTools, toolName, valueOf, type Field, type PlacedItem, type Request } from "./request.ts";
 
 const COMMA = Buffer.from(",");
 
@@ -29,34 +29,46 @@ export function rewrite(
   edits: Edits,
   marking = NO_MARKING,
 ): Buffer[] | undefined {
-  const dropped = new Set<unknown>(
+  const dropped = new Set(
     edits.tools.size > 0 ? droppableTools(request, (name) => edits.tools.has(name)) : [],
   );
   const referred = new Set(dropped.size > 0 ? request.messages.flatMap(({ references }) => references) : []);
-  const listKey = listKeyOf(request.format);
+  const standIns = editedMessages(request, edits, marking);
+  // Once a message is left out or added, the whole list is written anew, with its commas.
+  const isRelisted = standIns.some((each) => each && each.length !== 1);
   const parts: Buffer[] = [];
-  const forms = editedMessages(request, edits, marking);
-  // Once a message is left out or added, the commas are written anew.
-  const relisted = forms.some((form) => form && form.length !== 1);
+  // How much of the body has been dealt with.
   let at = 0;
+  // The list that is being written anew, and whether it has an element yet.
+  let list: { key: string; isEmpty: boolean } | undefined;
+
+  /** Writes `elements` in the place of one element of a list. */
+  function replace(
+    { key, start, end }: PlacedItem,
+    elements: readonly Buffer[],
+    continuesList: boolean,
+  ): void {
+    if (!continuesList || list?.key !== key) {
+      parts.push(body.subarray(at, start));
+      list = { key, isEmpty: true };
+    }
+    for (const bytes of elements) {
+      if (!list.isEmpty) parts.push(COMMA);
+      parts.push(bytes);
+      list.isEmpty = false;
+    }
+    at = end;
+  }
+
   let index = 0;
-  let keptTools = 0;
-  let inTools = false;
-  let keptMessages = 0;
-  for (const { key, start, end, item } of request.places) {
-    if (key === "tools" && dropped.size > 0 && "value" in item) {
-      if (!inTools) parts.push(body.subarray(at, start));
-      const form = dropped.has(item) ? referred.has(toolName(item)) && deferTool(item) : item.bytes;
-      if (form) parts.push(...(keptTools++ > 0 ? [COMMA] : []), form);
-      at = end;
-      inTools = true;
-    } else if (key === listKey && "blocks" in item) {
-      const form = forms[index++];
-      if (!form && !relisted) continue;
-      if (!relisted || index === 1) parts.push(body.subarray(at, start));
-      for (const bytes of form ?? [item.bytes])
-        parts.push(...(relisted && keptMessages++ > 0 ? [COMMA] : []), bytes);
-      at = end;
+  for (const place of request.places) {
+    const { key, item } = place;
+    if ("blocks" in item) {
+      const elements = standIns[index++];
+      if (elements || isRelisted) replace(place, elements ?? [item.bytes], isRelisted);
+    } else if (key === "tools" && dropped.size > 0) {
+      if (!dropped.has(item)) replace(place, [item.bytes], true);
+      else replace(place, referred.has(toolName(item)) ? [deferTool(item)] : [], true);
     }
   }
   return parts.length > 0 ? [...parts, body.subarray(at)] : undefined;

@@ -34,23 +34,23 @@ function unescaped(segment: string): string {
 }
 
 /** Undefined for everything else, which the proxy only passes on. */
-export function routeOf(method: string | undefined, url: string): Route | undefined {
+export function findRoute(method: string | undefined, url: string): Route | undefined {
   if (method !== "POST") return undefined;
   const [path = ""] = url.split("?", 1);
-  const direct = DIRECT.find(([pattern]) => pattern.test(path));
-  if (direct)
-    return {
-      format: direct[1],
-      platform: "direct",
-      counts: direct[2],
-      compacts: path.endsWith("/compact"),
-      model: undefined,
-    };
+  const [, format, counts = false] = DIRECT.find(([pattern]) => pattern.test(path)) ?? [];
+  if (format)
+    return { format, platform: "direct", counts, compacts: path.endsWith("/compact"), model: undefined };
   const vertex = VERTEX.exec(path)?.[1];
   const model = vertex ?? BEDROCK.exec(path)?.[1];
   if (model === undefined) return undefined;
-  const counts = model === "count-tokens";
+  const isCount = model === "count-tokens";
   const platform = vertex === undefined ? "bedrock" : "vertex";
   const regional = platform === "vertex" && /\/locations\/(?!global\/)/.test(path);
-  return { format: "messages", platform, counts, regional, model: counts ? undefined : unescaped(model) };
+  return {
+    format: "messages",
+    platform,
+    counts: isCount,
+    regional,
+    model: isCount ? undefined : unescaped(model),
+  };
 }

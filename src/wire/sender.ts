@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import { asObject, asString } from "../base/json.ts";
 import { headline } from "../base/text.ts";
-import { partsOf } from "./canonical.ts";
+import { contentParts } from "./canonical.ts";
 import { parseMessage } from "./message.ts";
 import { continuedResponseId, valueOf, type Request } from "./request.ts";
 import type { Route } from "./route.ts";
@@ -30,6 +30,9 @@ const SESSION_HEADERS = [
   "x-session-id",
 ];
 
+/** Such as `claude-cli/2.1.358 (external, cli)`. */
+const USER_AGENT = /^([^/\s]+)(?:\/(\S+))?(?: (\([a-z, -]+\)))?/;
+
 /** The start of the beta that asks for the 1M window. */
 export const WIDE_BETA = "context-1m";
 
@@ -46,7 +49,7 @@ export function header(headers: IncomingHttpHeaders, name: string): string | und
 }
 
 /** A session's id becomes a file name, so any but a plain one is replaced by its hash. */
-export function sessionIdFor(name: string): string {
+export function toSessionId(name: string): string {
   if (/^[0-9a-z][\w-]{7,79}$/i.test(name)) return name;
   const hex = createHash("sha256").update(name).digest("hex");
   return hex.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
@@ -54,13 +57,12 @@ export function sessionIdFor(name: string): string {
 
 export function senderOf(headers: IncomingHttpHeaders): Sender {
   const named = SESSION_HEADERS.map((name) => header(headers, name)).find(Boolean);
-  const [, product = "unknown", version = "", comment = ""] =
-    /^([^/\s]+)(?:\/(\S+))?(?: (\([a-z, -]+\)))?/.exec(header(headers, "user-agent")?.slice(0, 120) ?? "") ??
-    [];
+  const userAgent = header(headers, "user-agent")?.slice(0, 120) ?? "";
+  const [, product = "unknown", version = "", comment = ""] = USER_AGENT.exec(userAgent) ?? [];
   const short = (name: string): string | undefined =>
     header(headers, name) && headline(header(headers, name)!, 80);
   return {
-    session: named && sessionIdFor(named),
+    session: named && toSessionId(named),
     agent: short("x-claude-code-agent-id"),
     agentType: short("x-claude-code-agent-type"),
     client: `${product} ${comment}`.trim(),
@@ -74,7 +76,7 @@ function sideRequestKind({ messages }: Request): RequestKind | undefined {
   const question = messages.findLastIndex(({ role }) => role === "user");
   const asks = messages[question]?.blocks.some(({ kind }) => kind !== "result");
   if (marked < 0 || marked >= question || marked < question - 2 || !asks) return undefined;
-  const text = JSON.stringify(partsOf(parseMessage(messages[question]!.bytes).content).at(-1));
+  const text = JSON.stringify(contentParts(parseMessage(messages[question]!.bytes).content).at(-1));
   return text.includes("<summary>") ? "compaction" : "side";
 }
 
@@ -91,6 +93,7 @@ function isRefresh(request: Request): boolean {
   return isLeast && offersTools(request);
 }
 
+/** What a request is for: by the client's own hint where it sends one, and else by the request's shape. */
 export function kindOf(
   route: Route,
   headers: IncomingHttpHeaders,
@@ -113,7 +116,7 @@ export function modelOf(route: Route, request: Request | undefined): string {
   return headline(route.model ?? asString(request && valueOf(request, "model")) ?? "", 400);
 }
 
-export function betasOf(headers: IncomingHttpHeaders, request: Request): string[] {
+export function listBetas(headers: IncomingHttpHeaders, request: Request): string[] {
   const inBody = request.fields.get("anthropic_beta")?.map(({ value }) => String(value)) ?? [];
   const named = [header(headers, "anthropic-beta"), header(headers, "openai-beta")].flatMap(
     (list) => list?.split(",") ?? [],

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { decode } from "../../src/wire/encodings.ts";
 import { createReplyReader } from "../../src/wire/reply-reader.ts";
-import { routeOf } from "../../src/wire/route.ts";
+import { findRoute } from "../../src/wire/route.ts";
 import { awsFrame, type Provider, render, sse, zstdStored } from "../support/providers.ts";
 
 const PATHS: Record<Provider, string> = {
@@ -42,7 +42,7 @@ function sample(
 }
 
 function read(path: string, chunks: (Buffer | string)[], { status = 200, encoding = "", step = 1 } = {}) {
-  const reader = createReplyReader(routeOf("POST", path)!, status, { "content-encoding": encoding });
+  const reader = createReplyReader(findRoute("POST", path)!, status, { "content-encoding": encoding });
   const bytes = Buffer.concat(chunks.map((chunk) => Buffer.from(chunk)));
   for (let at = 0; at < bytes.length; at += step) reader.push(bytes.subarray(at, at + step));
   return reader.end();
@@ -256,7 +256,7 @@ describe("encodings", () => {
 });
 
 test("an endless event is given up, and what came before it is kept", () => {
-  const reader = createReplyReader(routeOf("POST", PATHS.anthropic)!, 200, {});
+  const reader = createReplyReader(findRoute("POST", PATHS.anthropic)!, 200, {});
   const [first, ...rest] = sample("anthropic", true);
   const megabyte = Buffer.alloc(1 << 20, "x");
   const endless = [Buffer.from("data: "), ...Array<Buffer>(70).fill(megabyte), Buffer.from("\n\n")];

@@ -7,7 +7,7 @@ import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { EventStreamCodec } from "@smithy/eventstream-codec";
 import { onTestFinished } from "vitest";
-import { codingsOf, decode } from "../../src/wire/encodings.ts";
+import { parseCodings, decode } from "../../src/wire/encodings.ts";
 import { chatRefusal, responsesRefusal } from "./openai-refusals.ts";
 
 export type Provider = "anthropic" | "vertex" | "bedrock" | "chat" | "deepseek" | "responses";
@@ -276,7 +276,7 @@ const REFUSALS: Partial<Record<Provider, (body: SeenRequest["body"]) => string |
 };
 
 function parsed(raw: Buffer, headers: IncomingHttpHeaders) {
-  const plain = decode(raw, codingsOf(headers["content-encoding"]), { maxBytes: 1 << 27, partial: false });
+  const plain = decode(raw, parseCodings(headers["content-encoding"]), { maxBytes: 1 << 27, partial: false });
   try {
     return JSON.parse(String(plain));
   } catch {

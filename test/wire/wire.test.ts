@@ -4,7 +4,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { bodyParts } from "../../src/proxy/observe/recording.ts";
-import { expand, runsOf } from "../../src/recordings/body-layout.ts";
+import { expand, findRuns } from "../../src/recordings/body-layout.ts";
 import { Recorder, type RecordedBody } from "../../src/recordings/recorder.ts";
 import { Recording } from "../../src/recordings/recordings.ts";
 import { NO_EDITS } from "../../src/wire/message-edits.ts";
@@ -135,8 +135,8 @@ test("every recorded body comes back byte for byte, in any order", () => {
       for (const body of sent)
         [base] = recorder.append(call, {}, { parts: bodyParts(body, readRequest(body, "messages")), base });
       const recording = Recording.read(file);
-      expect(recording.calls.map(({ body }) => recording.bytesOf(body!))).toEqual(sent);
-      expect(recording.bytesOf(recording.calls[2]!.body!)).toEqual(sent[2]);
+      expect(recording.calls.map(({ body }) => recording.readBody(body!))).toEqual(sent);
+      expect(recording.readBody(recording.calls[2]!.body!)).toEqual(sent[2]);
     }),
     seeded,
   );
@@ -149,7 +149,7 @@ test("a chain of layouts gives back each body's tokens, from any body that is kn
   const seen = coverage({ "a run taken from the body before": 40 });
   fc.assert(
     fc.property(bodies, fc.nat(), (all, pick) => {
-      const layouts = all.map((tokens, i) => ({ id: `${i}`, runs: runsOf(tokens, all[i - 1] ?? []) }));
+      const layouts = all.map((tokens, i) => ({ id: `${i}`, runs: findRuns(tokens, all[i - 1] ?? []) }));
       const known = pick % (all.length + 1);
       expect(expand(layouts.slice(known).toReversed(), all[known - 1] ?? [])).toEqual(all.at(-1));
       seen.count(

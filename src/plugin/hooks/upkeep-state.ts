@@ -24,7 +24,7 @@ export interface Pause {
   timer?: { cancel(): void };
 }
 
-export interface AgentUpkeep {
+interface AgentUpkeep {
   readonly policy: KeepWarm;
   /** What the agent's last request cached. Undefined once its window has been replaced. */
   cachedTokens?: number;

@@ -1,6 +1,7 @@
-// Detects what the client or the provider changed unannounced. Each detector reports a condition as it
-// begins.
+// Detects what the client or the provider has changed unannounced. A detector reports a condition when it begins, and
+// not while it lasts: it compares with the request before, or gives the finding a key that is reported only once.
 import { shortCount } from "../../base/figures.ts";
+import { groupBy, sumBy } from "../../base/lists.ts";
 import { headline, plural } from "../../base/text.ts";
 import { isStep, type Finding } from "../../recordings/recorded-call.ts";
 import { canonicalModelId } from "../../core/billing/model-ids.ts";
@@ -9,51 +10,43 @@ import { describeQuota, quotaWindows } from "../../core/billing/quota-sources.ts
 import { isCut, type Block } from "../../core/conversation/conversation.ts";
 import { sharedMessages } from "../../wire/divergence.ts";
 import { limitInRefusal } from "../../wire/reply.ts";
-import type { Request } from "../../wire/request.ts";
-import type { Observed } from "./observed.ts";
+import { askedTtl, type Request } from "../../wire/request.ts";
+import type { FinishedRequest } from "./observed.ts";
 
-type Detector = (observed: Observed) => Finding[];
+export type Detector = (finished: FinishedRequest) => Finding[];
 
 /** Clients trim white space and swap small notices. */
 const MIN_LOST_CHARS = 64;
 /** Below this share of a quota window, one burst would predict an exhaustion that rarely comes. */
 const MIN_QUOTA_USED = 0.5;
 
+/** The parts of each result, from one message on, by the result's response and call. */
 function resultsFrom({ messages }: Request, from: number): Map<string, Block[]> {
-  const results = new Map<string, Block[]>();
-  for (const { blocks, response } of messages.slice(from)) {
-    for (const block of blocks) {
-      const key = `${response} ${block.toolUseId}`;
-      if (block.kind === "result" && !results.get(key)?.push(block)) results.set(key, [block]);
-    }
-  }
-  return results;
+  const results = messages
+    .slice(from)
+    .flatMap(({ blocks }) => blocks.filter(({ kind }) => kind === "result"));
+  return groupBy(results, ({ source, toolUseId }) => `${messages[source]!.response} ${toolUseId}`);
 }
 
-const changedResults: Detector = ({ request, agent, recorded, call, quotes }) => {
+const changedResults: Detector = ({ request, agent, recorded, call, settings }) => {
   if (!request || !agent.request || !call || !isStep(recorded) || recorded.era !== agent.last?.era) return [];
   const from = sharedMessages(agent.request, request);
   const later = resultsFrom(request, from);
-  const total = (blocks: readonly Block[], field: "chars" | "units"): number =>
-    blocks.reduce((sum, block) => sum + block[field], 0);
-  return [...resultsFrom(agent.request, from)].flatMap(([id, old]): Finding[] => {
+  return [...resultsFrom(agent.request, from)].flatMap(([id, old]): Finding | [] => {
     const now = later.get(id);
     // A pointer means that lagan's own plugin made the change.
     if (!now || now.some(isCut)) return [];
-    const before = total(old, "chars");
-    const after = total(now, "chars");
-    const cleared = (now[0]!.form === "stub" && old[0]!.form !== "stub") || (after === 0 && before > 0);
-    if (!cleared && before - after < MIN_LOST_CHARS) return [];
-    const tool = old[0]!.call;
-    const what = headline(`${tool?.name ?? "a result"} ${quotes ? (tool?.subject ?? "") : ""}`, 60);
-    return [
-      {
-        kind: cleared ? "result-cleared" : "result-shortened",
-        detail: cleared ? what : `${what}, from ${shortCount(before)} to ${shortCount(after)} characters`,
-        tokens: Math.max(0, total(old, "units") - total(now, "units")),
-        key: `${cleared ? "result-cleared" : `result-shortened ${after}`} ${old[0]!.toolUseId}`,
-      },
-    ];
+    const { form, call: tool, toolUseId } = old[0]!;
+    const before = sumBy(old, ({ chars }) => chars);
+    const after = sumBy(now, ({ chars }) => chars);
+    const what = headline(`${tool?.name ?? "a result"} ${settings.bodies ? (tool?.subject ?? "") : ""}`, 60);
+    const tokens = Math.max(0, sumBy(old, ({ units }) => units) - sumBy(now, ({ units }) => units));
+    const isCleared = (now[0]!.form === "stub" && form !== "stub") || (after === 0 && before > 0);
+    if (isCleared)
+      return { kind: "result-cleared", detail: what, tokens, key: `result-cleared ${toolUseId}` };
+    if (before - after < MIN_LOST_CHARS) return [];
+    const detail = `${what}, from ${shortCount(before)} to ${shortCount(after)} characters`;
+    return { kind: "result-shortened", detail, tokens, key: `result-shortened ${after} ${toolUseId}` };
   });
 };
 
@@ -74,29 +67,23 @@ const removedByServer: Detector = ({ outcome: { reply }, agent, recorded }) => {
   return findings;
 };
 
-const cacheTier: Detector = ({ recorded, agent, call, askedTtl }) => {
+const cacheTier: Detector = ({ recorded, agent, call, parsed }) => {
   const { ttl } = recorded;
-  const before = agent.last?.ttl ?? askedTtl;
-  if (!call || !ttl || ttl === before || !isStep(recorded)) return [];
-  return [
-    {
-      kind: "cache-tier",
-      detail: ttl === askedTtl ? `${before} to ${ttl}` : `asked for ${askedTtl}, billed as ${ttl}`,
-    },
-  ];
+  if (!call || !ttl || ttl === agent.last?.ttl || !isStep(recorded)) return [];
+  const asked = parsed && askedTtl(parsed);
+  if (ttl !== asked) return [{ kind: "cache-tier", detail: `asked for ${asked}, billed as ${ttl}` }];
+  return agent.last?.ttl ? [{ kind: "cache-tier", detail: `${agent.last.ttl} to ${ttl}` }] : [];
 };
 
+const plainModelId = (id: string): string => canonicalModelId(id).replace(/-0$/, "");
+
 const modelServed: Detector = ({ recorded: { model, served } }) => {
-  const plain = (id: string): string => canonicalModelId(id).replace(/-0$/, "");
-  // An inference profile's ARN names no model, and other providers answer an alias with its full name.
-  if (!served || model === "" || plain(model).startsWith("arn:")) return [];
-  const asked = plain(model);
-  const answered = plain(served);
-  if (
-    asked === answered ||
-    (!answered.startsWith("claude-") && answered.replace(/-[\d-]{4,}$/, "") === asked)
-  )
-    return [];
+  if (!served || model === "") return [];
+  const asked = plainModelId(model);
+  const answered = plainModelId(served);
+  // An inference profile's ARN names no model, and other providers answer an alias with its dated name.
+  const isAlias = !answered.startsWith("claude-") && answered.replace(/-[\d-]{4,}$/, "") === asked;
+  if (asked === answered || isAlias || asked.startsWith("arn:")) return [];
   return [
     {
       kind: "model-served",
@@ -118,13 +105,12 @@ const quota: Detector = ({ recorded: { quota: headers = {}, at } }) =>
 const windowWithdrawn: Detector = ({ recorded, agent, outcome: { reply }, model }) => {
   const error = reply.error ?? "";
   const limit = limitInRefusal(error) ?? Infinity;
-  const wide =
-    (model.windowTokens ?? 0) > SMALL_WINDOW || agent.last?.wide === true || recorded.wide === true;
-  const same = agent.last?.model === recorded.model && isStep(recorded) && recorded.step !== undefined;
+  const isWide = (model.windowTokens ?? 0) > SMALL_WINDOW || agent.last?.wide || recorded.wide;
+  const continues = agent.last?.model === recorded.model && isStep(recorded) && recorded.step !== undefined;
   let detail;
-  if (wide && limit <= SMALL_WINDOW) detail = `refused above ${shortCount(limit)}`;
+  if (isWide && limit <= SMALL_WINDOW) detail = `refused above ${shortCount(limit)}`;
   else if (/\b(?:1M|long)[ -]context\b/i.test(error)) detail = "the API refused a long-context request";
-  else if (same && agent.last?.wide && !recorded.wide) detail = "the client stopped asking for it";
+  else if (continues && agent.last?.wide && !recorded.wide) detail = "the client stopped asking for it";
   return detail ? [{ kind: "window-withdrawn", detail, key: `window ${agent.sessionId} ${model.id}` }] : [];
 };
 

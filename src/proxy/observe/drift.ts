@@ -1,11 +1,13 @@
-// Notices when a client's requests change shape. Shapes hold names and counts, and no text.
+// Notices when a client's requests change shape. A shape is the sizes of the system prompt's blocks, the tools, the
+// places of the cache markers and the betas. It holds names and counts, and no text.
 import { headline } from "../../base/text.ts";
-import { isStep, type Finding } from "../../recordings/recorded-call.ts";
+import { isStep } from "../../recordings/recorded-call.ts";
 import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
 import { prefixDivergence } from "../../wire/divergence.ts";
-import { loadedTools, markersOf, systemOf, toolName, type Request } from "../../wire/request.ts";
-import { betasOf, WIDE_BETA } from "../../wire/sender.ts";
-import type { Observed } from "./observed.ts";
+import { loadedTools, listMarkers, systemOf, toolName, type Request } from "../../wire/request.ts";
+import { listBetas, WIDE_BETA } from "../../wire/sender.ts";
+import type { Notices } from "../notices.ts";
+import type { Detector } from "./detectors.ts";
 import { shapesFile } from "../../store/home.ts";
 import { defineFormat } from "../../store/formats/format.ts";
 
@@ -22,8 +24,8 @@ const SIZES = [
   [8000, "long"],
 ] as const;
 
-function shapeOf(request: Request, betas: readonly string[]): Shape {
-  const markers = markersOf(request);
+function readShape(request: Request, betas: readonly string[]): Shape {
+  const markers = listMarkers(request);
   return {
     system: systemOf(request).map(
       ({ units }, i) => `${SIZES.find(([most]) => units < most)?.[1] ?? "very long"} block ${i + 1}`,
@@ -56,48 +58,35 @@ function difference(before: Shape, after: Shape): string {
     .join("; ");
 }
 
-export class Drift {
-  readonly #file: string;
-  readonly #warn: (error: unknown) => void;
-  #known: Map<string, readonly Shape[]> | undefined;
+export function driftDetector(home: string, notices: Notices): Detector {
+  const file = shapesFile(home);
+  /** For each client, kind of request and model, the shapes that have been seen. The latest to change comes last. */
+  let shapes: Map<string, readonly Shape[]> | undefined;
 
-  constructor(home: string, warn: (error: unknown) => void) {
-    this.#file = shapesFile(home);
-    this.#warn = warn;
-  }
-
-  #shapes(): Map<string, readonly Shape[]> {
-    if (this.#known) return this.#known;
-    // Set first, so that a file which cannot be read throws only once.
-    this.#known = new Map();
-    return (this.#known = new Map(readSealedJson(this.#file, FORMAT) as [string, Shape[]][] | undefined));
-  }
-
-  #remember(key: string, shapes: readonly Shape[]): void {
-    const known = this.#shapes();
-    known.delete(key);
-    known.set(key, shapes.slice(-SHAPES_PER_KEY));
-    if (known.size > MAX_KEYS) known.delete(known.keys().next().value!);
-    try {
-      writeSealedJson(this.#file, FORMAT, [...known]);
-    } catch (error) {
-      this.#warn(error);
+  /** Remembers a shape. If it is new, and others came before it, returns how it differs from the latest of those. */
+  function noteShape(key: string, shape: Shape): string | undefined {
+    if (!shapes) {
+      // Set first, so that a file which cannot be read throws only once.
+      shapes = new Map();
+      shapes = new Map(readSealedJson(file, FORMAT) as [string, Shape[]][] | undefined);
     }
+    const known = shapes.get(key) ?? [];
+    if (known.some((each) => difference(each, shape) === "")) return undefined;
+    shapes.delete(key);
+    shapes.set(key, [...known, shape].slice(-SHAPES_PER_KEY));
+    if (shapes.size > MAX_KEYS) shapes.delete(shapes.keys().next().value!);
+    notices.attempt("Request shapes are not being kept", () => writeSealedJson(file, FORMAT, [...shapes!]));
+    return known.length > 0 ? difference(known.at(-1)!, shape) : undefined;
   }
 
-  readonly detect = ({ request, incoming, sender, recorded, agent, call, model }: Observed): Finding[] => {
+  return ({ request, headers, sender, recorded, agent, call, model, kind }) => {
     // Side requests serve many purposes, each with a shape of its own.
-    if (!request || !call || recorded.kind === "side" || recorded.kind === "refresh") return [];
-    const shape = shapeOf(request, betasOf(incoming.headers, request));
+    if (!request || !call || kind === "side" || kind === "refresh") return [];
+    const shape = readShape(request, listBetas(headers, request));
     // Without the client's hint, a subagent's type shows only in its tools and its prompt.
-    const type = recorded.kind === "subagent" ? (sender.agentType ?? [shape.tools, shape.system]) : "";
-    const key = JSON.stringify([sender.client, recorded.kind, model.id, type]);
-    const known = this.#shapes().get(key) ?? [];
-    if (!known.some((each) => difference(each, shape) === "")) {
-      this.#remember(key, [...known, shape]);
-      if (known.length > 0)
-        return [{ kind: "drift", detail: headline(difference(known.at(-1)!, shape), 200) }];
-    }
+    const type = kind === "subagent" ? (sender.agentType ?? [shape.tools, shape.system]) : "";
+    const change = noteShape(JSON.stringify([sender.client, kind, model.id, type]), shape);
+    if (change) return [{ kind: "drift", detail: headline(change, 200) }];
     const continues =
       isStep(recorded) && agent.last?.model === recorded.model && agent.last.era === recorded.era;
     const changed = continues && agent.request && prefixDivergence(agent.request, request);

@@ -10,16 +10,14 @@ import {
 } from "../../core/billing/misses.ts";
 import { canonicalModelId } from "../../core/billing/model-ids.ts";
 import { cachedTokens } from "../../core/billing/usage.ts";
-import { divergence, isRewindOf } from "../../wire/divergence.ts";
-import type { Observed } from "./observed.ts";
+import { divergence, isRewind } from "../../wire/divergence.ts";
+import type { FinishedRequest } from "./observed.ts";
 
-function settingOf(
-  { served, model, ttl, version, effort = "", extras }: RecordedCall,
-  automatic: boolean,
-): Setting {
+function readSetting(call: RecordedCall, isAutomatic: boolean): Setting {
+  const { served, model, ttl, version, effort = "", extras } = call;
   return {
     model: canonicalModelId(served ?? model),
-    ttl: ttl ?? (automatic ? "1h" : "5m"),
+    ttl: ttl ?? (isAutomatic ? "1h" : "5m"),
     client: version,
     effort,
     fast: extras?.terms.fast === true,
@@ -33,8 +31,9 @@ const FOUND_CAUSES: Partial<Record<Finding["kind"], readonly [MissCause, string]
   "server-dropped-thinking": ["thinking-dropped", "by the server"],
 };
 
-export function explainMiss(observed: Observed, findings: readonly Finding[]): RecordedCall["miss"] {
-  const { recorded, call, agent, request, sent, model, outcome } = observed;
+/** Undefined unless the bill shows that something was written again which the last request had cached. */
+export function explainMiss(finished: FinishedRequest, findings: readonly Finding[]): RecordedCall["miss"] {
+  const { recorded, call, agent, request, sent, model, outcome } = finished;
   const { last } = agent;
   if (!call || !last || !isStep(recorded)) return undefined;
   const sameEra = recorded.era === last.era;
@@ -44,10 +43,12 @@ export function explainMiss(observed: Observed, findings: readonly Finding[]): R
   if (!before || tokens === 0) return undefined;
 
   // --filter edits every request, but only its uncached end, so then the client's own bodies are compared.
-  const [old, now] = recorded.cut || !last.deferred ? [agent.sent, sent] : [agent.request, request];
+  const isFiltered = last.deferred && !recorded.cut;
+  const old = isFiltered ? agent.request : agent.sent;
+  const now = isFiltered ? request : sent;
   let found = old && now && divergence(old, now);
   // After a rewind the two differ where the conversation went back to, which loses nothing.
-  if (old && now && found?.inMessages && wentBack && isRewindOf(old, now)) found = undefined;
+  if (old && now && found?.inMessages && wentBack && isRewind(old, now)) found = undefined;
   const events = new Map<MissCause, string>(found ? [[found.cause, ""]] : []);
   for (const { kind } of findings) if (FOUND_CAUSES[kind]) events.set(...FOUND_CAUSES[kind]);
   if (recorded.cut) events.set("lagan-cut", "by the proxy");
@@ -56,10 +57,10 @@ export function explainMiss(observed: Observed, findings: readonly Finding[]): R
   if (!sameEra && (recorded.step ?? Infinity) <= (last.step ?? 0)) events.set("compaction", "");
   const gapMs =
     recorded.at - rewrittenSince(before.at, wentBack ? undefined : agent.touched, call.passes[0]!);
-  const automatic = !followsTtl(model);
+  const isAutomatic = !followsTtl(model);
   const { cause, detail } = causeOf({
-    before: settingOf(last, automatic),
-    after: settingOf(recorded, automatic),
+    before: readSetting(last, isAutomatic),
+    after: readSetting(recorded, isAutomatic),
     gapMs,
     hadHour: agent.hadHour,
     apiReason: outcome.reply.missReason,
@@ -68,7 +69,8 @@ export function explainMiss(observed: Observed, findings: readonly Finding[]): R
   const where =
     found && cause !== "compaction" && cause !== "cuts-lifted" && `diverged at ${found.path} (${found.what})`;
   // An automatic cache states no lifetime.
-  const evidence = automatic ? detail.replace(/ on a \w+ cache.*/, "") : detail;
+  const evidence = isAutomatic ? detail.replace(/ on a \w+ cache.*/, "") : detail;
+  // A cache that had expired, or that another model cannot read, was lost whatever else changed.
   const lostAnyway = detail.startsWith("idle") || (cause === "model-switch" && recorded.cut);
   const words = lostAnyway ? [evidence, recorded.cut ? "so the proxy cut it" : where] : [where, evidence];
   return { cause, tokens, gapMs, detail: words.filter(Boolean).join(", "), block: found?.path };

@@ -7,23 +7,14 @@ import { canonicalModelId } from "../../core/billing/model-ids.ts";
 import { describeQuota, quotaWindows } from "../../core/billing/quota-sources.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 
-export function requestLine({
-  kind,
-  model,
-  status,
-  passes,
-  ttl,
-  totalMs,
-  unfinished,
-  fault,
-  quota = {},
-  at,
-}: RecordedCall): string {
+/** Such as "main opus-5-6: 48k in (97% cached, 5m), 210 out, 3.1s". */
+export function requestLine(call: RecordedCall): string {
+  const { kind, model, status, passes, ttl, totalMs, quota = {}, at } = call;
   const usage = passes?.at(-1);
   const cached = usage && `${percent(usage.read, promptTokens(usage))} cached${ttl ? `, ${ttl}` : ""}`;
   const billed =
     usage && `${shortCount(promptTokens(usage))} in (${cached}), ${shortCount(usage.output)} out`;
-  const failure = status >= 300 ? `status ${status}` : failureOf({ status, unfinished, fault });
+  const failure = status >= 300 ? `status ${status}` : failureOf(call);
   const [fullest] = quotaWindows(quota, at).toSorted((a, b) => b.used - a.used);
   const facts = [failure, billed, `${(totalMs / 1000).toFixed(1)}s`, fullest && describeQuota(fullest, at)];
   return `${kind} ${canonicalModelId(model).replace(/^claude-/, "")}: ${facts.filter(Boolean).join(", ")}`;

@@ -1,15 +1,14 @@
-// What the detectors are given about one request.
+// What the proxy knows of one request, when it comes and when it has ended.
 import type { Model } from "../../core/billing/models.ts";
-import type { Call, Ttl } from "../../core/billing/usage.ts";
+import type { Call } from "../../core/billing/usage.ts";
 import type { RecordedCall } from "../../recordings/recorded-call.ts";
 import type { Request } from "../../wire/request.ts";
 import type { Sender, RequestKind } from "../../wire/sender.ts";
 import type { AgentState, ProxiedSession } from "../sessions.ts";
+import type { ProxySettings } from "../settings.ts";
 import type { Incoming, Outcome } from "../tap.ts";
 
-/** A request whose session, agent and model are known. */
-export interface Opened {
-  readonly incoming: Incoming;
+export interface IdentifiedRequest extends Incoming {
   readonly sender: Sender;
   readonly session: ProxiedSession;
   readonly agent: AgentState;
@@ -17,18 +16,18 @@ export interface Opened {
   readonly model: Model;
   /** Undefined if the body cannot be parsed. */
   readonly parsed: Request | undefined;
-  /** The same, unless the server holds most of the conversation. */
+  /** The same, but also undefined if the server holds most of the conversation. */
   readonly request: Request | undefined;
 }
 
-/** A request that has ended. `agent` is still in the state that the request before left it in. */
-export interface Observed extends Opened {
+/** Its `agent` is still in the state that the request before left it in. */
+export interface FinishedRequest extends IdentifiedRequest {
   readonly outcome: Outcome;
-  readonly askedTtl: Ttl | undefined;
-  /** `request` with the proxy's edits. */
+  /** `request` with the proxy's edits, and its bytes if there were any edits. */
   readonly sent: Request | undefined;
+  readonly sentBody: Buffer | undefined;
   readonly recorded: RecordedCall;
+  /** Undefined if nothing was billed. */
   readonly call: Call | undefined;
-  /** False under `--no-bodies`: findings then quote nothing. */
-  readonly quotes: boolean;
+  readonly settings: ProxySettings;
 }

@@ -1,204 +1,189 @@
-// The edits of one request. Every earlier edit of its conversation is repeated, since the client resends the
-// uncut history; new ones are stored before they are made.
+// The edits of one request: finds those that its conversation already has, and stores new ones before they are made.
+//
+// Each set of edits is an entry in the ledger. An entry names its parent, and a request gets the edits of a whole such
+// line of entries, its "lineage". An entry also has an "anchor": the id of the last prompt or result in the request
+// that first carried it. A later request that holds this block continues that history, and so needs the same edits:
+//
+//   history   prompt A, result B, prompt C, result D, prompt E
+//   entries                       1, anchored at C    2, anchored at E, with parent 1
+//
+// A request that reaches E gets the edits of 1 and 2. A fork that parted at D gets those of 1. That works after a
+// restart too, since it needs nothing but the ledger and the request. Besides cuts, there are these entries:
+//
+//   inherited   a fork's own copy of its source's edits
+//   carried     no new edits, only a new anchor, where the old one has gone from the history
+//   repair      thinking that the API refused
+//
+// Only a step of the conversation stores entries. A side request or a token count just repeats the edits.
 import { randomBytes } from "node:crypto";
-import { type Block, sumTokens } from "../../core/conversation/conversation.ts";
+import { sumBy } from "../../base/lists.ts";
+import { sumTokens, type Block } from "../../core/conversation/conversation.ts";
 import type { Cut } from "../../core/cut/cut.ts";
-import { ID_CHARS } from "../../core/cut/pointer.ts";
 import type { Situation } from "../../core/cut/policy.ts";
 import type { Summariser } from "../../core/cut/summary.ts";
-import { takeLease } from "../../store/content/leases.ts";
-import type { ProxyEntry } from "../../store/content/ledger.ts";
-import { PackWriter } from "../../store/content/packs.ts";
-import { keepCut } from "../../store/content/keeping.ts";
-import { editedRequest } from "../../wire/edited-request.ts";
-import { isRewindOf } from "../../wire/divergence.ts";
 import { mayRepeat } from "../../core/replay/detours.ts";
+import { isStep } from "../../recordings/recorded-call.ts";
+import { keepCut } from "../../store/content/keeping.ts";
+import type { ProxyEntry } from "../../store/content/ledger.ts";
 import { digestOf, type Content } from "../../system/content.ts";
-import { latestMessages, type Request, stepOf } from "../../wire/request.ts";
-import { contentOf, type Edits, type Marking, NO_EDITS, NO_MARKING } from "../../wire/message-edits.ts";
+import { isRewind } from "../../wire/divergence.ts";
+import { editedRequest } from "../../wire/edited-request.ts";
+import { contentOf, NO_EDITS, NO_MARKING, type Edits } from "../../wire/message-edits.ts";
+import { keyedBlocks, latestMessages, stepOf, type Request } from "../../wire/request.ts";
 import { rewrite } from "../../wire/rewrite.ts";
-import type { Sender } from "../../wire/sender.ts";
-import type { AgentState } from "../sessions.ts";
 import type { Optimising } from "../settings.ts";
 import type { Uncut } from "./afresh.ts";
+import type { Outgoing } from "./job.ts";
 import { locateEdits } from "./locating.ts";
 import { recut } from "./recutting.ts";
-import type { StoredContent } from "./stored-content.ts";
-import { editsIn, isOwn, MAX_WAIT_MS, type StoredEdits } from "./stored-edits.ts";
+import { shortenDigest, type StoredContent } from "./stored-content.ts";
+import { editsIn, isOwn, type StoredEdits } from "./stored-edits.ts";
 
-interface EditState {
-  readonly entry: ProxyEntry | undefined;
+export interface EditState {
+  /** The newest entry that applies, and the edits of its whole lineage. */
+  readonly entry?: ProxyEntry;
   readonly edits: Edits;
-  /** The state to go back to if the API refuses these edits. Dropped once it has accepted them. */
-  readonly earlier?: EditState | undefined;
+  /** The state to go back to if the API refuses these edits. It is dropped once the API has accepted them. */
+  readonly earlier?: EditState;
 }
 
-export type Addition = Pick<ProxyEntry, "reason"> & Partial<ProxyEntry>;
+type NewEntry = Pick<ProxyEntry, "reason"> & Partial<ProxyEntry>;
 
-const NOTHING: EditState = { entry: undefined, edits: NO_EDITS };
-/** The edits in each agent's last request. */
-const lastEdits = new WeakMap<AgentState, EditState>();
-
-export interface Outgoing {
-  readonly bytes: Buffer;
-  readonly request: Request;
-  readonly agent: AgentState;
-  readonly sender: Sender;
-  readonly at: number;
-  /** False for a side request or a token count, which repeats edits and never stores one. */
-  readonly advances: boolean;
-}
-
-/** The last anchor up to a step. */
-function anchorIn({ messages }: Request, step = Infinity): string {
+function findLastAnchor({ messages }: Request, upToStep = Infinity): string {
   const anchor = messages
-    .findLast((message) => message.step <= step && message.anchors.length > 0)
+    .findLast(({ step, anchors }) => step <= upToStep && anchors.length > 0)
     ?.anchors.at(-1);
   if (anchor === undefined) throw new Error("the request has no prompt or result to tie an edit to");
   return anchor;
 }
 
 export class RequestEdits {
-  marking: Marking = NO_MARKING;
+  /** Changes to the cache markers. They hold for this request only, and are not stored. */
+  marking = NO_MARKING;
   readonly #out: Outgoing;
   readonly #stored: StoredEdits;
   readonly #content: StoredContent;
-  readonly #home: string;
-  #current = NOTHING;
+  #state: EditState = { edits: NO_EDITS };
   #edited: Request | undefined;
 
-  constructor(out: Outgoing, stored: StoredEdits, content: StoredContent, home: string) {
-    this.#content = content;
+  constructor(out: Outgoing, stored: StoredEdits, content: StoredContent) {
     this.#out = out;
     this.#stored = stored;
-    this.#home = home;
+    this.#content = content;
   }
 
   get entry(): ProxyEntry | undefined {
-    return this.#current.entry;
+    return this.#state.entry;
+  }
+
+  get lineage(): ProxyEntry[] {
+    return this.#stored.lineage(this.entry);
   }
 
   get edits(): Edits {
-    return this.#current.edits;
+    return this.#state.edits;
   }
 
-  get isNew(): boolean {
-    return this.#current.earlier !== undefined && this.#out.advances;
+  /** Whether there is anything for `withdraw` to take back. */
+  get hasNewEdits(): boolean {
+    const { add, clearFrom } = this.marking;
+    return (this.#state.earlier !== undefined && isStep(this.#out)) || add.size > 0 || clearFrom < Infinity;
+  }
+
+  /** The request with its edits made, and its markers as the client placed them. */
+  get edited(): Request {
+    const { body, request, agent } = this.#out;
+    return (this.#edited ??= editedRequest(body, request, this.edits, agent.sent ?? request));
+  }
+
+  /** The bytes to send, in parts. Undefined if they are the client's own. */
+  get body(): Buffer[] | undefined {
+    return rewrite(this.#out.body, this.#out.request, this.edits, this.marking);
   }
 
   #setState(state: EditState): void {
-    this.#current = state;
+    this.#state = state;
     this.#edited = undefined;
-    if (this.#out.advances) lastEdits.set(this.#out.agent, state);
+    if (isStep(this.#out)) this.#out.agent.editState = state;
   }
 
-  /** Which entries of other conversations this one may adopt, as a fork of them. */
-  #inherits(dropsTool: Optimising["dropsTool"]): (entry: ProxyEntry) => boolean {
+  /** Finds the entry with the latest anchor in the request: the conversation's own, or one that it inherits as a fork. */
+  #findEntry(dropsTool: Optimising["dropsTool"]): ProxyEntry | undefined {
     const { request, agent } = this.#out;
     const [first] = this.#stored.ownedBy(agent);
-    // A conversation that has gone out without edits cannot adopt any: its thinking is bound to what was
-    // sent.
-    let until = !agent.last || lastEdits.get(agent)?.entry ? Infinity : -Infinity;
-    if (first) until = first.reason === "inherited" ? Date.parse(first.at) : -Infinity;
-    // Unrelated conversations can open with the same prompt.
-    return ({ at, step, tools }) =>
+    // Its thinking is bound to what it has sent. So once it has gone out without edits, or with its own, it inherits
+    // none, and once it has inherited some, it takes none that its source made later.
+    let latest = !agent.last || agent.editState?.entry ? Infinity : -Infinity;
+    if (first) latest = first.reason === "inherited" ? Date.parse(first.at) : -Infinity;
+    // Unrelated conversations can open with the same prompt, so tools dropped there count only if they are unwanted here.
+    const mayInherit = ({ at, step, tools }: ProxyEntry): boolean =>
       stepOf(request) > 0 &&
-      Date.parse(at) <= until &&
+      Date.parse(at) <= latest &&
       (step > 0 || tools.every((name) => dropsTool?.(name)));
+    return this.#stored.findAnchored(request, agent, mayInherit);
   }
 
-  /** Finds the earlier edits that apply. They are made even if storing throws: their content is already stored. */
+  /** Finds the earlier edits that apply. If it throws while storing an entry, they are still made. */
   resume(dropsTool: Optimising["dropsTool"]): void {
-    const { request, agent, advances } = this.#out;
+    const { request, agent } = this.#out;
     const stored = this.#stored;
-    const known = lastEdits.get(agent);
+    const known = agent.editState;
     const previous = known ? known.entry : stored.ownedBy(agent).findLast((entry) => stored.isInForce(entry));
-    let entry = stored.anchoredIn(request, agent, this.#inherits(dropsTool));
-    const lost =
+    const anchored = this.#findEntry(dropsTool);
+
+    // The last request's entry can lose its anchor in three ways.
+    const hasLostAnchor =
       previous !== undefined &&
-      previous.key !== entry?.key &&
+      previous.key !== anchored?.key &&
       stored.isInForce(previous) &&
       !request.messages.some(({ anchors }) => anchors.includes(previous.anchor));
-    const before = lost ? agent.request : undefined;
-    const rewound = before !== undefined && isRewindOf(before, request);
-    // Some clients add a note to the newest message only, and take it away again.
-    const follows =
+    const before = hasLostAnchor ? agent.request : undefined;
+    // 1. The user has rewound to before it. The edits stay, since the cache has the history with them.
+    const isRewound = before !== undefined && isRewind(before, request);
+    // 2. The client added a note to the newest message only, and has taken it away again. The edits stay.
+    const hasLostNote =
       before !== undefined &&
       agent.last?.edit === previous?.key &&
       stepOf(request) === stepOf(before) + 1 &&
-      isRewindOf(request, before);
-    if (rewound || follows) entry = previous;
-    const same = known !== undefined && known.entry?.key === entry?.key;
-    let edits = same ? known.edits : editsIn(stored.lineage(entry));
-    // A compaction removes every anchor, but the dropped tools must stay dropped.
-    const tools = lost && !entry ? [...editsIn(stored.lineage(previous)).tools] : [];
-    if (tools.length > 0) edits = editsIn([{ edits: [], tools }]);
-    this.#setState({ entry, edits, earlier: same ? known.earlier : undefined });
-    if (!advances) return;
+      isRewind(request, before);
+    const entry = isRewound || hasLostNote ? previous : anchored;
+    // 3. A compaction has replaced the whole history. The cuts no longer apply, but dropped tools must stay dropped.
+    const tools = hasLostAnchor && !entry ? [...editsIn(stored.lineage(previous)).tools] : [];
+
+    const same = known?.entry?.key === entry?.key ? known : undefined;
+    const edits =
+      tools.length > 0 ? editsIn([{ edits: [], tools }]) : (same?.edits ?? editsIn(stored.lineage(entry)));
+    this.#setState({ entry, edits, earlier: same?.earlier });
+    if (!isStep(this.#out)) return;
+    // An anchor in the opening prompt may be another conversation's too, so it is replaced as soon as it can be.
+    const hasWeakAnchor = entry?.step === 0 && stepOf(request) > 0;
     if (entry && !isOwn(entry, agent)) this.#inherit(entry);
-    else if (follows) this.#store({ reason: "carried", anchor: anchorIn(request, stepOf(before)) });
-    else if (rewound || tools.length > 0 || (entry?.step === 0 && stepOf(request) > 0))
-      this.#store({ reason: "carried", tools });
+    else if (hasLostNote) this.#store({ reason: "carried", anchor: findLastAnchor(request, stepOf(before)) });
+    else if (isRewound || tools.length > 0 || hasWeakAnchor) this.#store({ reason: "carried", tools });
   }
 
-  /** Stores again the content of any pointer that the store has lost. Returns how many there were. */
-  restoreContent(): number {
-    const { entry } = this.#current;
-    const { bytes, request } = this.#out;
-    const line = this.#stored.lineage(entry);
-    const ids = line.flatMap((each) => each.ids);
-    return this.#content.restore(
-      (put) => recut(bytes, request, line, put),
-      ids,
-      () => {
-        this.#stored.refresh();
-        return entry !== undefined && this.#stored.isInForce(entry);
-      },
-    );
-  }
-
-  /** Whether every result of the last round is content that an earlier cut took. */
-  followsRepeat(): boolean {
-    const results = latestMessages(this.#out.request).flatMap((message) =>
-      message.blocks.filter(({ kind }) => kind === "result").map((block) => ({ message, block })),
-    );
-    const ids = new Set(this.#stored.lineage(this.entry).flatMap((entry) => entry.ids));
-    if (ids.size === 0 || results.length === 0) return false;
-    return results.every(
-      ({ message, block }) =>
-        mayRepeat(block.call, block) && ids.has(digestOf(contentOf(message, block).bytes).slice(0, ID_CHARS)),
-    );
-  }
-
-  /** The API has taken these edits, so they can no longer be taken back. */
-  settle(): void {
-    const { agent } = this.#out;
-    if (lastEdits.get(agent) === this.#current)
-      lastEdits.set(agent, { ...this.#current, earlier: undefined });
-  }
-
-  /** A fork gets a copy, so that it does not depend on a session that may be deleted. */
+  /** A fork gets a copy of the edits, so that it does not depend on a session that may be deleted. */
   #inherit({ anchor, step }: ProxyEntry): void {
-    const line = this.#stored.lineage(this.entry);
-    const contentTokens = line.reduce((sum, entry) => sum + entry.tokensBefore - entry.tokensAfter, 0);
+    const { lineage, edits } = this;
+    const contentTokens = sumBy(lineage, (entry) => entry.tokensBefore - entry.tokensAfter);
     this.#store({
       reason: "inherited",
       parent: undefined,
       anchor,
       step,
-      edits: [...this.#current.edits.blocks],
-      folded: [...this.#current.edits.folded],
-      rounds: [...this.#current.edits.rounds],
-      logs: [...this.#current.edits.logs],
-      tools: [...this.#current.edits.tools],
-      ids: [...new Set(line.flatMap(({ ids }) => ids))],
+      edits: [...edits.blocks],
+      folded: [...edits.folded],
+      rounds: [...edits.rounds],
+      logs: [...edits.logs],
+      tools: [...edits.tools],
+      ids: [...new Set(lineage.flatMap(({ ids }) => ids))],
       tokensBefore: contentTokens,
       contentTokens,
     });
   }
 
-  #store(addition: Addition, earlier = this.#current.earlier): void {
-    const { request, agent, at, advances } = this.#out;
+  #store(fields: NewEntry, earlier = this.#state.earlier): void {
+    const { request, agent, at } = this.#out;
     const entry: ProxyEntry = {
       kind: "proxy",
       at: new Date(at).toISOString(),
@@ -206,7 +191,7 @@ export class RequestEdits {
       agentId: agent.id,
       key: randomBytes(9).toString("base64url"),
       parent: this.entry?.key,
-      anchor: anchorIn(request),
+      anchor: findLastAnchor(request),
       step: stepOf(request),
       tokensBefore: 0,
       tokensAfter: 0,
@@ -214,38 +199,30 @@ export class RequestEdits {
       ids: [],
       edits: [],
       tools: [],
-      ...addition,
+      ...fields,
     };
-    if (advances) this.#stored.add(entry);
-    this.#setState({
-      entry: advances ? entry : this.entry,
-      edits: editsIn([entry], this.#current.edits),
-      earlier,
-    });
+    const isStored = isStep(this.#out);
+    if (isStored) this.#stored.add(entry);
+    this.#setState({ entry: isStored ? entry : this.entry, edits: editsIn([entry], this.edits), earlier });
   }
 
-  /** Stores an edit, and only then makes it. */
-  add(addition: Addition): void {
-    this.#store(addition, this.#current.earlier ?? this.#current);
+  /** Stores new edits, and only then makes them. Until `settle`, they can be withdrawn. */
+  add(fields: NewEntry): void {
+    this.#store(fields, this.#state.earlier ?? this.#state);
   }
 
-  /** `cut` was planned on `edited`, or else on `uncut`, and then takes the place of all earlier cuts. The content goes first, so that no pointer ever points at nothing. */
-  addCut(
-    cut: Cut,
-    reason: string,
-    { tokens, advice, conversation }: Situation,
-    summariser?: Summariser,
-    uncut?: Uncut,
-  ): void {
+  /**
+   * Adds a cut that was planned on `edited`. If it was planned on `uncut` instead, it replaces all earlier cuts.
+   * The content is stored before the entry, so that no pointer ever points at nothing.
+   */
+  addCut(cut: Cut, reason: string, situation: Situation, summariser?: Summariser, uncut?: Uncut): void {
     const { messages } = uncut ? this.#out.request : this.edited;
-    const addedTokens = uncut ? uncut.tokens - tokens : 0;
-    const release = takeLease(this.#home, "write", MAX_WAIT_MS);
-    const pack = new PackWriter(this.#home, { reuse: false });
-    try {
-      const read = (block: Block): Content => contentOf(messages[block.source]!, block);
-      const source = { blocks: (uncut?.conversation ?? conversation).blocks, advice, contentOf: read };
+    const { conversation, tokens } = uncut ?? situation;
+    const read = (block: Block): Content => contentOf(messages[block.source]!, block);
+    const source = { blocks: conversation.blocks, advice: situation.advice, contentOf: read };
+    this.#content.withPack((pack) => {
       const kept = keepCut(cut, source, (content) => pack.put(content));
-      this.#content.note(pack.commit(this.#out.agent.sessionId), kept.held);
+      this.#content.noteIntact(pack.commit(this.#out.agent.sessionId), kept.held);
       this.add({
         reason,
         summariser: summariser && {
@@ -254,54 +231,65 @@ export class RequestEdits {
         },
         ids: kept.held,
         ...locateEdits(kept.edits, messages),
-        tokensBefore: tokens,
-        tokensAfter: tokens + addedTokens - cut.freedTokens,
-        contentTokens: cut.contentTokens - addedTokens,
-        ...(uncut && { afresh: true }),
+        tokensBefore: situation.tokens,
+        tokensAfter: tokens - cut.freedTokens,
+        contentTokens: cut.contentTokens - (tokens - situation.tokens),
+        afresh: uncut && true,
       });
-      // The edit of a request that does not advance the conversation gets no line in the ledger.
-      if (this.#out.advances) pack.markRecorded();
-    } finally {
-      pack.discard();
-      release();
-    }
+      pack.markRecorded();
+    });
   }
 
   /** Leaves out all thinking before a step. False if there is none. */
   dropThinking(beforeStep: number, { tokens, conversation }: Situation): boolean {
-    const found = this.edited.messages.flatMap(({ blocks, keys }) =>
-      blocks.flatMap((block, i) => (block.kind === "thinking" && block.step < beforeStep ? keys[i]! : [])),
+    const goes = ({ kind, step }: Block): boolean => kind === "thinking" && step < beforeStep;
+    const edits = keyedBlocks(this.edited).flatMap(({ block, key }) =>
+      goes(block) ? [[key, null] as const] : [],
     );
-    if (found.length === 0) return false;
-    const tokensAfter =
-      tokens -
-      sumTokens(conversation.blocks.filter(({ kind, step }) => kind === "thinking" && step < beforeStep));
-    this.add({
-      reason: "repair",
-      edits: found.map((key) => [key, null]),
-      tokensBefore: tokens,
-      tokensAfter,
-    });
+    if (edits.length === 0) return false;
+    const tokensAfter = tokens - sumTokens(conversation.blocks.filter(goes));
+    this.add({ reason: "repair", edits, tokensBefore: tokens, tokensAfter });
     return true;
   }
 
-  /** Takes back what this request added. */
+  /** The API has taken these edits, so they can no longer be withdrawn. */
+  settle(): void {
+    const { agent } = this.#out;
+    if (agent.editState === this.#state) agent.editState = { ...this.#state, earlier: undefined };
+  }
+
+  /** Takes back the changes to the markers, and every entry that the API has not yet accepted. */
   withdraw(): void {
-    const { earlier } = this.#current;
+    const { lineage } = this;
+    const { earlier } = this.#state;
+    this.marking = NO_MARKING;
     if (!earlier) return;
-    const line = this.#stored.lineage(this.entry);
-    const added = line.slice(line.findIndex(({ key }) => key === earlier.entry?.key) + 1);
     this.#setState(earlier);
-    this.#stored.withdraw(added);
+    this.#stored.withdraw(lineage.slice(lineage.findIndex(({ key }) => key === earlier.entry?.key) + 1));
   }
 
-  /** The request with its edits made, and its markers as the client placed them. */
-  get edited(): Request {
-    const { bytes, request, agent } = this.#out;
-    return (this.#edited ??= editedRequest(bytes, request, this.#current.edits, agent.sent ?? request));
+  /** Stores again the content of any pointer that the store has lost. Returns how many there were. */
+  restoreContent(): number {
+    const { entry, lineage } = this;
+    const { body, request } = this.#out;
+    const isStillWanted = (): boolean => {
+      this.#stored.refresh();
+      return entry !== undefined && this.#stored.isInForce(entry);
+    };
+    const ids = lineage.flatMap((each) => each.ids);
+    return this.#content.restore(ids, (put) => recut(body, request, lineage, put), isStillWanted);
   }
 
-  get body(): Buffer[] | undefined {
-    return rewrite(this.#out.bytes, this.#out.request, this.#current.edits, this.marking);
+  /** Whether the last round only fetched again what an earlier cut took. `savings` charges such a round to the cut. */
+  followsRepeat(): boolean {
+    const results = latestMessages(this.#out.request).flatMap((message) =>
+      message.blocks.filter(({ kind }) => kind === "result").map((block) => ({ message, block })),
+    );
+    const ids = new Set(this.lineage.flatMap((entry) => entry.ids));
+    if (ids.size === 0 || results.length === 0) return false;
+    return results.every(
+      ({ message, block }) =>
+        mayRepeat(block.call, block) && ids.has(shortenDigest(digestOf(contentOf(message, block).bytes))),
+    );
   }
 }

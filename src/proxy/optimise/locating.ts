@@ -5,7 +5,8 @@ import type { ProxyEntry } from "../../store/content/ledger.ts";
 import { carrierKey } from "../../wire/message-edits.ts";
 import type { Message } from "../../wire/message.ts";
 
-export function keyIn(messages: readonly Message[], block: Block): string {
+/** The key by which an edit names a block in every request. */
+export function findBlockKey(messages: readonly Message[], block: Block): string {
   const { keys, blocks } = messages[block.source]!;
   return keys[blocks.indexOf(originOf(block))]!;
 }
@@ -15,8 +16,6 @@ export function locateEdits(
   list: readonly Edit[],
   messages: readonly Message[],
 ): Pick<ProxyEntry, "edits" | "folded" | "rounds" | "logs"> {
-  const messageOf = ({ source }: Block): Message => messages[source]!;
-  const keyOf = (block: Block): string => keyIn(messages, block);
   const calls = list.flatMap(({ block }) => (block.kind === "call" ? block : []));
   const foldedSteps = new Set(calls.map(({ step }) => step));
   const edits: [string, string | null][] = [];
@@ -24,15 +23,20 @@ export function locateEdits(
   const logs: [string, string][] = [];
   for (const edit of list) {
     const { block } = edit;
+    const message = messages[block.source]!;
+    const key = findBlockKey(messages, block);
     if (edit.kind === "write") {
-      if (edit.pointer !== undefined) edits.push([keyOf(block), edit.pointer]);
-      if (edit.log !== undefined) logs.push([carrierKey(messageOf(block), block), edit.log]);
-    } else if (foldedSteps.has(block.step)) continue;
-    // A response that was nothing but thinking goes altogether, since a message may not be empty.
-    else if (block.kind === "thinking" && messageOf(block).blocks.some(({ kind }) => kind !== "thinking"))
-      edits.push([keyOf(block), null]);
-    else folded.push([keyOf(block), ""]);
+      if (edit.pointer !== undefined) edits.push([key, edit.pointer]);
+      if (edit.log !== undefined) logs.push([carrierKey(message, block), edit.log]);
+    } else if (!foldedSteps.has(block.step)) {
+      // A response that was nothing but thinking goes altogether, since a message may not be empty.
+      const leavesOtherParts =
+        block.kind === "thinking" && message.blocks.some(({ kind }) => kind !== "thinking");
+      if (leavesOtherParts) edits.push([key, null]);
+      else folded.push([key, ""]);
+    }
   }
-  const rounds = [...new Set(calls.map((block) => messageOf(block).response))];
+  // A folded round is named by its response, and not block by block.
+  const rounds = [...new Set(calls.map(({ source }) => messages[source]!.response))];
   return { edits, ...(folded.length > 0 && { folded }), ...(logs.length > 0 && { rounds, logs }) };
 }

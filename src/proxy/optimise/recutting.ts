@@ -8,34 +8,36 @@ import { readLog } from "../../core/cut/log-text.ts";
 import { weighed } from "../../recordings/conversation.ts";
 import { keepCut, type Put } from "../../store/content/keeping.ts";
 import type { ProxyEntry } from "../../store/content/ledger.ts";
+import type { Content } from "../../system/content.ts";
 import { editedRequest } from "../../wire/edited-request.ts";
 import { carrierKey, contentOf, NO_EDITS, type Edits } from "../../wire/message-edits.ts";
 import type { Message } from "../../wire/message.ts";
 import type { Request } from "../../wire/request.ts";
-import { keyIn } from "./locating.ts";
+import { findBlockKey } from "./locating.ts";
 import { editsIn } from "./stored-edits.ts";
 
-/** Only what decides the stored texts is filled in. */
-function cutOf(edits: Edits, blocks: readonly Block[], messages: readonly Message[]): Cut {
+/** The cut that these edits came from. Only what decides the stored texts is filled in. */
+function reconstructCut(edits: Edits, blocks: readonly Block[], messages: readonly Message[]): Cut {
   const replacements: Replacement[] = [];
   const logs: (Log & { rounds: (readonly Block[])[] })[] = [];
   for (const step of stepsOf(blocks)) {
     const isFolded = step.some(
       ({ kind, source }) => kind === "call" && edits.rounds.has(messages[source]!.response),
     );
-    const logOf = (block: Block): string | undefined =>
+    const findLog = (block: Block): string | undefined =>
       block.kind === "result" ? edits.logs.get(carrierKey(messages[block.source]!, block)) : undefined;
-    const host = isFolded ? undefined : step.findLast(logOf);
+    const host = isFolded ? undefined : step.findLast(findLog);
     const earlier = host && step.find(({ kind }) => kind === "log");
     if (isFolded) logs.at(-1)?.rounds.push(step);
     if (host) {
-      const { calls, brief, guided, state } = readLog(logOf(host)!);
+      const { calls, brief, guided, state } = readLog(findLog(host)!);
       const sizes = { units: 0, saidChars: 0, saidUnits: 0, stateUnits: state ? 1 : 0 };
       logs.push({ host, earlier, rounds: [], calls, brief, guided, ...sizes });
     }
     for (const block of step) {
-      const key = keyIn(messages, block);
-      const goes = isFolded || edits.folded.has(key) ? !isFromModel(block) || block.kind === "call" : false;
+      const key = findBlockKey(messages, block);
+      // What the model said or thought in a folded round is not stored by itself.
+      const goes = (isFolded || edits.folded.has(key)) && (!isFromModel(block) || block.kind === "call");
       if (goes || block === earlier || edits.blocks.get(key))
         replacements.push({ block, rule: "old-result", guide: false, freedTokens: 0, as: "folded" });
     }
@@ -53,12 +55,9 @@ export function recut(bytes: Buffer, request: Request, entries: readonly ProxyEn
       const edited = editedRequest(bytes, request, before, request);
       const { messages } = edited;
       const { blocks } = weighed(edited, [], models(""), models).conversation;
-      const source = {
-        blocks,
-        advice: NOMINAL_ADVICE,
-        contentOf: (block: Block) => contentOf(messages[block.source]!, block),
-      };
-      keepCut(cutOf(editsIn([entry]), blocks, messages), source, put);
+      const read = (block: Block): Content => contentOf(messages[block.source]!, block);
+      const cut = reconstructCut(editsIn([entry]), blocks, messages);
+      keepCut(cut, { blocks, advice: NOMINAL_ADVICE, contentOf: read }, put);
     }
     before = editsIn([entry], before);
   }

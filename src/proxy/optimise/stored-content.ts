@@ -1,12 +1,16 @@
 // Keeps the proxy from sending a pointer whose content has gone from the store. Each request still holds
 // the originals, so what is missing is stored again.
+import { getOrInsert } from "../../base/lists.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
 import type { Put } from "../../store/content/keeping.ts";
-import { withLease } from "../../store/content/leases.ts";
+import { takeLease } from "../../store/content/leases.ts";
 import { listPieces, PackWriter, readPiece } from "../../store/content/packs.ts";
 import { digestOf } from "../../system/content.ts";
 import { fileStamp } from "../../system/files.ts";
 import { MAX_WAIT_MS } from "./stored-edits.ts";
+
+/** The id by which a pointer names some content. */
+export const shortenDigest = (digest: string): string => digest.slice(0, ID_CHARS);
 
 export class StoredContent {
   readonly #home: string;
@@ -18,12 +22,24 @@ export class StoredContent {
     this.#home = home;
   }
 
-  note(pack: string | undefined, ids: readonly string[]): void {
+  noteIntact(pack: string | undefined, ids: readonly string[]): void {
     if (pack === undefined) return;
-    if (!this.#packs.has(pack)) this.#packs.set(pack, { stamp: fileStamp(pack), ids: [] });
+    const known = getOrInsert(this.#packs, pack, () => ({ stamp: fileStamp(pack), ids: [] }));
     for (const id of ids) {
-      this.#packs.get(pack)!.ids.push(id);
+      known.ids.push(id);
       this.#intact.add(id);
+    }
+  }
+
+  /** Runs `work` with a new pack, under a lease that keeps `gc` away. The pack is dropped unless `work` commits it. */
+  withPack<T>(work: (pack: PackWriter) => T): T {
+    const release = takeLease(this.#home, "write", MAX_WAIT_MS);
+    const pack = new PackWriter(this.#home, { reuse: false });
+    try {
+      return work(pack);
+    } finally {
+      pack.discard();
+      release();
     }
   }
 
@@ -35,38 +51,34 @@ export class StoredContent {
     }
   }
 
-  /** Returns how many pieces it stored again. `stillWanted` is asked under the lease, as the user may just have erased them. */
-  restore(recut: (put: Put) => void, ids: readonly string[], stillWanted: () => boolean): number {
+  /**
+   * Stores again those of `ids` that are missing, and returns how many. `recut` hands over all that the cuts stored.
+   * `isStillWanted` is asked under the lease, since the user may just have erased the session.
+   */
+  restore(ids: readonly string[], recut: (put: Put) => void, isStillWanted: () => boolean): number {
     if (ids.length === 0) return 0;
     this.#forgetChangedPacks();
     const doubtful = new Set(ids.filter((id) => !this.#intact.has(id)));
     if (doubtful.size === 0) return 0;
     for (const piece of listPieces(this.#home).pieces) {
-      const id = piece.digest.slice(0, ID_CHARS);
+      const id = shortenDigest(piece.digest);
       if (!doubtful.has(id) || !readPiece(piece)) continue;
       doubtful.delete(id);
-      this.note(piece.pack, [id]);
+      this.noteIntact(piece.pack, [id]);
     }
     if (doubtful.size === 0) return 0;
-    const store = (): number => {
-      const writer = new PackWriter(this.#home, { reuse: false });
-      try {
-        if (!stillWanted()) return 0;
-        const restored: string[] = [];
-        recut((content) => {
-          const digest = digestOf(content.bytes);
-          if (doubtful.delete(digest.slice(0, ID_CHARS)))
-            restored.push(writer.put(content).slice(0, ID_CHARS));
-          return digest;
-        });
-        this.note(writer.commit(), restored);
-        // The client no longer sends the rest, so looking for it again would not help.
-        for (const id of doubtful) this.#intact.add(id);
-        return restored.length;
-      } finally {
-        writer.discard();
-      }
-    };
-    return withLease(this.#home, "write", store, MAX_WAIT_MS);
+    return this.withPack((pack) => {
+      if (!isStillWanted()) return 0;
+      const restored: string[] = [];
+      recut((content) => {
+        const digest = digestOf(content.bytes);
+        if (doubtful.delete(shortenDigest(digest))) restored.push(shortenDigest(pack.put(content)));
+        return digest;
+      });
+      this.noteIntact(pack.commit(), restored);
+      // The client no longer sends the rest, so looking for it again would not help.
+      for (const id of doubtful) this.#intact.add(id);
+      return restored.length;
+    });
   }
 }

@@ -1,6 +1,7 @@
 // The edits that have been sent, and so must be sent again. They live in the ledger, where every proxy on
 // this machine finds them by their anchor: the name of a block in the request that first carried them.
 import fs from "node:fs";
+import { getOrInsert } from "../../base/lists.ts";
 import { attempt } from "../../system/files.ts";
 import { appendToLedger, readLedger, type ProxyEntry } from "../../store/content/ledger.ts";
 import { ledgerCopyFile, ledgerFile } from "../../store/home.ts";
@@ -11,7 +12,7 @@ import type { AgentState } from "../sessions.ts";
 /** How long a request may be held up by a sweep of the store. */
 export const MAX_WAIT_MS = 200;
 
-const ownerOf = (session: string, agent: string | undefined): string => `${session} ${agent ?? ""}`;
+const ownerKey = (session: string, agent: string | undefined): string => `${session} ${agent ?? ""}`;
 
 export const isOwn = (entry: ProxyEntry, agent: AgentState): boolean =>
   entry.sessionId === agent.sessionId && entry.agentId === agent.id;
@@ -32,9 +33,8 @@ export class StoredEdits {
     if (entry.reason === "withdrawn") this.#withdrawn.add(entry.key);
     if (this.#byKey.has(entry.key) || entry.reason === "withdrawn") return;
     this.#byKey.set(entry.key, entry);
-    const owner = ownerOf(entry.sessionId, entry.agentId);
-    if (!this.#byAnchor.get(entry.anchor)?.push(entry)) this.#byAnchor.set(entry.anchor, [entry]);
-    if (!this.#byOwner.get(owner)?.push(entry)) this.#byOwner.set(owner, [entry]);
+    getOrInsert(this.#byAnchor, entry.anchor, () => []).push(entry);
+    getOrInsert(this.#byOwner, ownerKey(entry.sessionId, entry.agentId), () => []).push(entry);
   }
 
   /** Takes in what any process has added. If that throws, what was known stays. */
@@ -58,17 +58,8 @@ export class StoredEdits {
   /** This process stops using the entries even if writing to the ledger fails. */
   withdraw(entries: readonly ProxyEntry[]): void {
     for (const { key } of entries) this.#withdrawn.add(key);
-    for (const entry of entries)
-      this.add({
-        ...entry,
-        reason: "withdrawn",
-        ids: [],
-        edits: [],
-        folded: undefined,
-        rounds: undefined,
-        logs: undefined,
-        tools: [],
-      });
+    const nothing = { ids: [], edits: [], tools: [], folded: undefined, rounds: undefined, logs: undefined };
+    for (const entry of entries) this.add({ ...entry, ...nothing, reason: "withdrawn" });
   }
 
   isInForce(entry: ProxyEntry): boolean {
@@ -76,11 +67,11 @@ export class StoredEdits {
   }
 
   ownedBy({ sessionId, id }: AgentState): readonly ProxyEntry[] {
-    return this.#byOwner.get(ownerOf(sessionId, id)) ?? [];
+    return this.#byOwner.get(ownerKey(sessionId, id)) ?? [];
   }
 
   /** The entry whose anchor comes last in the request. Another conversation's counts only if `inherits` takes it. */
-  anchoredIn(
+  findAnchored(
     { messages }: Request,
     agent: AgentState,
     inherits: (entry: ProxyEntry) => boolean,
@@ -98,12 +89,14 @@ export class StoredEdits {
   /** An entry and its ancestors, oldest first. */
   lineage(entry: ProxyEntry | undefined): ProxyEntry[] {
     const line: ProxyEntry[] = [];
+    // The count ends a circle of parents, which a damaged ledger could have.
     for (let each = entry; each && line.length <= this.#byKey.size; each = this.#byKey.get(each.parent ?? ""))
       line.push(each);
     return line.toReversed();
   }
 }
 
+/** The edits of a lineage, on top of `before`. An entry that is `afresh` replaces all before it, but for dropped tools. */
 export function editsIn(
   all: readonly Pick<ProxyEntry, "edits" | "tools" | "folded" | "rounds" | "logs" | "afresh">[],
   before: Edits = NO_EDITS,

@@ -20,7 +20,7 @@ function systemCertificates(): (string | Buffer)[] {
 }
 
 /** Node reads NODE_EXTRA_CA_CERTS only as it starts, and the client's settings can name the file later than that. */
-export function secureContextOf(env: NodeJS.ProcessEnv): tls.SecureContext {
+export function loadSecureContext(env: NodeJS.ProcessEnv): tls.SecureContext {
   const stores = env.CLAUDE_CODE_CERT_STORE || "bundled,system";
   const extra = env.NODE_EXTRA_CA_CERTS;
   const read = (file: string | undefined): Buffer | undefined => (file ? readWhole(file) : undefined);

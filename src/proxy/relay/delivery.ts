@@ -1,5 +1,4 @@
-// Sends one request upstream and waits for the reply's headers. It retries once if a pooled connection was
-// stale.
+// Sends one request upstream and waits for the reply's headers. It retries once if a pooled connection was stale.
 import type { ClientRequest, IncomingMessage } from "node:http";
 import type { Upstream } from "./upstream.ts";
 
@@ -12,17 +11,11 @@ export interface OutgoingRequest {
   readonly repeatable: () => boolean;
 }
 
-/** Exactly one of the two is called, unless the delivery is aborted first. */
-export interface DeliveryHandlers {
-  readonly replied: (reply: IncomingMessage) => void;
-  readonly failed: (error: unknown) => void;
-}
-
-/** Returns a function that aborts the request. */
+/** Calls exactly one of `replied` and `failed`, unless it is aborted first by the function that it returns. */
 export function deliver(
   upstream: Upstream,
   toSend: OutgoingRequest,
-  { replied, failed }: DeliveryHandlers,
+  { replied, failed }: { replied: (reply: IncomingMessage) => void; failed: (error: unknown) => void },
 ): () => void {
   let current: ClientRequest | undefined;
   let reply: IncomingMessage | undefined;
@@ -31,7 +24,7 @@ export function deliver(
   function attempt(mayRetry: boolean): void {
     const outgoing = (current = upstream.request(toSend.original, toSend.headers));
     let bytesBefore = 0;
-    let lost = false;
+    let hasFailed = false;
     outgoing.once("socket", (socket) => (bytesBefore = socket.bytesRead));
     outgoing.once("response", (head) => replied((reply = head)));
     // Without a listener, Node drops the connection and reports nothing.
@@ -40,14 +33,14 @@ export function deliver(
       if (!aborted) failed(new Error("it switched protocols unasked"));
     });
     outgoing.on("error", (error: NodeJS.ErrnoException) => {
-      if (aborted || reply || lost) return;
-      lost = true;
+      if (aborted || reply || hasFailed) return;
+      hasFailed = true;
       // The upstream may close an idle connection just as it is taken up again.
-      const stale =
+      const isStale =
         outgoing.reusedSocket &&
         (error.code === "ECONNRESET" || error.code === "EPIPE") &&
         (outgoing.socket?.bytesRead ?? bytesBefore) === bytesBefore;
-      if (!(stale && mayRetry && toSend.repeatable())) return failed(error);
+      if (!isStale || !mayRetry || !toSend.repeatable()) return failed(error);
       upstream.dropIdle();
       attempt(false);
     });

@@ -1,7 +1,17 @@
-// Relays one request and its reply. The reply is forwarded before it is parsed, so parsing adds no delay.
+// Relays one request and its reply, and shows them to the tap (../tap.ts) if the request is one to a model.
+//
+// If the tap only observes, the body goes upstream as it arrives, and the tap sees the request after the reply has
+// ended, so that it delays nothing. If the tap edits, the whole body is collected first, and the tap's `Passage` says
+// what to send. A 400 to an edited body is held back, so that the tap can take its edit back and have it sent again.
+// Any other reply is passed on chunk by chunk, and a copy of each chunk is parsed only after it has been written.
+//
+// An exchange can end in many ways, even in several at once: the reply ends, the client leaves, the upstream fails, or
+// the proxy stops. All lead to `#end`, where the first one counts, and then to `#report`, which tells the tap once.
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { codingsOf, decode } from "../../wire/encodings.ts";
-import { createReplyReader, noReply, type ReplyReader } from "../../wire/reply-reader.ts";
+import { sumBy } from "../../base/lists.ts";
+import { parseCodings, decode } from "../../wire/encodings.ts";
+import { createReplyReader, type ReplyReader } from "../../wire/reply-reader.ts";
+import { finishReply } from "../../wire/reply-formats.ts";
 import type { Route } from "../../wire/route.ts";
 import type { Outcome, Passage, Tap } from "../tap.ts";
 import { deliver, type OutgoingRequest } from "./delivery.ts";
@@ -23,24 +33,27 @@ export interface RelayState {
   readonly upstream: Upstream;
   readonly tap: Tap;
   readonly warn: (message: string) => void;
-  /** Exchanges whose client has the stream's last event, while the upstream has yet to end the reply. */
-  readonly closing: Set<Exchange>;
+  /** The exchanges whose client has had the stream's last event, while the upstream has yet to end the reply. */
+  readonly closing: Set<HttpExchange>;
   /** Set once the relay closes its clients' sockets itself. */
   stopping: boolean;
 }
 
-export class Exchange {
+export class HttpExchange {
   readonly #state: RelayState;
   readonly #request: IncomingMessage;
   readonly #response: ServerResponse;
+  /** Undefined unless the request is one to a model. */
   readonly #route: Route | undefined;
   readonly #upload: Upload;
   readonly #at = Date.now();
   readonly #startedAt = performance.now();
   #passage: Passage | undefined;
+  /** Aborts the upstream request. */
   #abort: (() => void) | undefined;
   #reply: IncomingMessage | undefined;
   #reader: ReplyReader | undefined;
+  /** The chunks that the client has been sent, and the reader has not yet parsed. */
   #unread: Buffer[] = [];
   #firstByteMs: number | null = null;
   #resends = 0;
@@ -76,20 +89,20 @@ export class Exchange {
     });
   }
 
+  /** Shows the request to the tap. Undefined if it is not to a model, or its body is incomplete or too large. */
   #open(): Passage | undefined {
     const route = this.#route;
     const bytes = route && this.#upload.bytes();
     if (!route || !bytes) return undefined;
-    // A client can send its next request before the last reply has closed, and the tap must see them in
-    // order.
+    // A client can send its next request before the last reply has closed, and the tap must see them in order.
     for (const earlier of this.#state.closing) earlier.#report("complete");
     const { url = "", headers } = this.#request;
     const bounds = { maxBytes: MAX_BODY_BYTES, partial: false };
-    const body = decode(bytes, codingsOf(headers["content-encoding"]), bounds) ?? bytes;
+    const body = decode(bytes, parseCodings(headers["content-encoding"]), bounds) ?? bytes;
     return this.#state.tap.open({ route, url, headers, at: this.#at, body });
   }
 
-  #toSend(edited: readonly Buffer[] | undefined): OutgoingRequest {
+  #prepareRequest(edited: readonly Buffer[] | undefined): OutgoingRequest {
     const original = this.#request;
     const headers = endToEnd(original);
     if (!edited) {
@@ -103,7 +116,7 @@ export class Exchange {
         repeatable: () => upload.kept,
       };
     }
-    const sizeBytes = edited.reduce((sum, part) => sum + part.length, 0);
+    const sizeBytes = sumBy(edited, (part) => part.length);
     const unencoded = without(headers, (name) => name === "content-encoding");
     return {
       original,
@@ -119,7 +132,7 @@ export class Exchange {
   #send(): void {
     const { upstream } = this.#state;
     const edited = this.#passage?.body;
-    this.#abort = deliver(upstream, this.#toSend(edited), {
+    this.#abort = deliver(upstream, this.#prepareRequest(edited), {
       failed: (error) => this.#fail(upstream.failure(error)),
       replied: (reply) => {
         reply.on("error", (error) => this.#fail(upstream.failure(error)));
@@ -129,22 +142,20 @@ export class Exchange {
     });
   }
 
-  /**
-   * Holds back a 400 so that the tap can undo its edit and retry. The client would react by switching
-   * features off.
-   */
+  /** If the client saw a 400 that an edit has caused, it would react by switching features off. */
   #holdRefusal(reply: IncomingMessage): void {
     const chunks: Buffer[] = [];
     let sizeBytes = 0;
     const hold = (chunk: Buffer): void => {
       chunks.push(chunk);
-      if ((sizeBytes += chunk.length) <= MAX_REFUSAL_BYTES) return;
+      sizeBytes += chunk.length;
+      if (sizeBytes <= MAX_REFUSAL_BYTES) return;
       reply.off("data", hold).off("end", ask);
       this.#relay(reply, chunks);
     };
     const ask = (): void => {
       if (this.#ended) return;
-      const reader = this.#readerOf(reply);
+      const reader = this.#createReader(reply);
       for (const chunk of chunks) reader?.push(chunk);
       if (!this.#passage?.refused(reader?.end().error ?? "")) return this.#relay(reply, chunks);
       this.#resends++;
@@ -153,15 +164,15 @@ export class Exchange {
     reply.on("data", hold).on("end", ask);
   }
 
-  #readerOf({ statusCode = 0, headers }: IncomingMessage): ReplyReader | undefined {
+  #createReader({ statusCode = 0, headers }: IncomingMessage): ReplyReader | undefined {
     return this.#route && createReplyReader(this.#route, statusCode, headers);
   }
 
+  /** Passes the reply on, starting with the chunks that were held back. */
   #relay(reply: IncomingMessage, held: readonly Buffer[]): void {
     const response = this.#response;
-    const added = Object.entries(this.#passage?.replyHeaders ?? {}).filter(
-      ([name]) => !(name in reply.headers),
-    );
+    const wanted = Object.entries(this.#passage?.replyHeaders ?? {});
+    const added = wanted.filter(([name]) => !(name in reply.headers));
     try {
       response.sendDate = false;
       response.writeHead(reply.statusCode ?? 0, reply.statusMessage, [...endToEnd(reply), ...added.flat()]);
@@ -169,13 +180,15 @@ export class Exchange {
       return this.#fail(this.#state.upstream.failure(error));
     }
     this.#reply = reply;
-    this.#reader = this.#readerOf(reply);
+    this.#reader = this.#createReader(reply);
     const pass = (chunk: Buffer): void => {
       if (this.#ended) return;
       if (!response.write(chunk) && !reply.complete) reply.pause();
       this.#firstByteMs ??= performance.now() - this.#startedAt;
+      if (!this.#reader) return;
       // Node sends what was written on the next tick, so parsing is queued behind that.
-      if (this.#reader && this.#unread.push(chunk) === 1) process.nextTick(() => this.#read());
+      if (this.#unread.length === 0) process.nextTick(() => this.#read());
+      this.#unread.push(chunk);
     };
     const finish = (): void => {
       if (this.#ended) return;
@@ -195,6 +208,7 @@ export class Exchange {
     if (!this.#reported && this.#reader?.over() && this.#request.readableEnded) this.#state.closing.add(this);
   }
 
+  /** Answers with an error of lagan's own, or breaks off the reply if that has begun. */
   #fail(refusal: Refusal): void {
     if (this.#ended) return;
     this.#state.warn(refusal.message);
@@ -222,14 +236,14 @@ export class Exchange {
     const passage = this.#state.tap.edits ? this.#passage : this.#open();
     this.#read();
     const reader = this.#reader;
+    // An idle connection keeps its last exchange alive, so this lets go of all that is large.
     this.#passage = this.#reader = undefined;
     this.#upload.release();
     if (!route || !passage) return;
-    const reply = reader?.end() ?? noReply(route, error);
     passage.close({
       status: this.#reply?.statusCode ?? 0,
       headers: this.#reply?.headers ?? {},
-      reply,
+      reply: reader?.end() ?? finishReply({ error }, route),
       firstByteMs: this.#firstByteMs,
       totalMs,
       // Some clients hang up at the last event, having missed nothing.

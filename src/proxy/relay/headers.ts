@@ -15,18 +15,17 @@ const HOP_BY_HOP: ReadonlySet<string> = new Set([
   "upgrade",
 ]);
 
-function indexOf(headers: readonly string[], name: string): number {
-  return headers.findIndex((entry, at) => at % 2 === 0 && entry.toLowerCase() === name);
-}
-
+/** `drops` is given each name in lower case. */
 export function without(headers: readonly string[], drops: (name: string) => boolean): string[] {
-  let dropping = false;
-  return headers.filter((entry, at) => !(at % 2 === 0 ? (dropping = drops(entry.toLowerCase())) : dropping));
+  const kept: string[] = [];
+  for (let at = 0; at < headers.length; at += 2)
+    if (!drops(headers[at]!.toLowerCase())) kept.push(headers[at]!, headers[at + 1]!);
+  return kept;
 }
 
 /** Replaces a header's value where it stands, or else appends the header. */
 export function withHeader(headers: readonly string[], name: string, value: string): string[] {
-  const at = indexOf(headers, name.toLowerCase());
+  const at = headers.findIndex((entry, i) => i % 2 === 0 && entry.toLowerCase() === name.toLowerCase());
   return at < 0 ? [...headers, name, value] : headers.with(at + 1, value);
 }
 
@@ -41,7 +40,7 @@ export function endToEnd({ rawHeaders, headers }: IncomingMessage): string[] {
 }
 
 /** Serialises a first line and headers, for a raw socket after an upgrade. */
-export function headOf(firstLine: string, headers: readonly string[]): Buffer {
+export function serialiseHead(firstLine: string, headers: readonly string[]): Buffer {
   const lines = headers.map((entry, at) => (at % 2 === 0 ? `${entry}: ` : `${entry}\r\n`));
   return Buffer.from(`${firstLine}\r\n${lines.join("")}\r\n`, "latin1");
 }

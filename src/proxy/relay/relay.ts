@@ -2,21 +2,21 @@
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import { LaganError } from "../../base/errors.ts";
-import { type Route, routeOf } from "../../wire/route.ts";
+import { type Route, findRoute } from "../../wire/route.ts";
 import type { Tap } from "../tap.ts";
-import { Exchange, type RelayState } from "./exchange.ts";
+import { HttpExchange, type RelayState } from "./exchange.ts";
 import {
-  refuseForeignHost,
   MAX_BODY_BYTES,
   NOT_A_FORWARD_PROXY,
-  type Refusal,
+  refuseForeignHost,
+  refuseForwarding,
   sendRefusal,
   TOO_LARGE,
-  refuseForwarding,
+  type Refusal,
 } from "./guards.ts";
-import { headOf, without } from "./headers.ts";
+import { serialiseHead, without } from "./headers.ts";
 import { listen, leadsTo } from "../../system/network.ts";
-import { responseOn, tunnel } from "./tunnel.ts";
+import { createRawResponse, tunnel } from "./tunnel.ts";
 import { MAX_HEADER_BYTES, openUpstream } from "./upstream.ts";
 
 export interface RelayOptions {
@@ -74,11 +74,11 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     const foreign = refuseForeignHost(request);
     if (foreign) return refuse(response, foreign);
     if (options.local?.(request, response)) return;
-    const route = routeOf(request.method, request.url ?? "");
+    const route = findRoute(request.method, request.url ?? "");
     const refusal = refuseForwarding(request) ?? (route && refuseModelRequest(request, route));
     if (refusal) return refuse(response, refusal);
     if (awaitsContinue) response.writeContinue();
-    new Exchange(state, request, response, route).start();
+    new HttpExchange(state, request, response, route).start();
   }
 
   function upgrade(request: IncomingMessage, early: Buffer): void {
@@ -87,16 +87,20 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     if (headers.upgrade?.toLowerCase() !== "websocket") {
       // An offer of HTTP/2 comes on an ordinary request, which is parsed again without that header.
       const plain = without(rawHeaders, (name) => name === "upgrade");
-      socket.unshift(headOf(`${method} ${url} HTTP/${httpVersion}`, plain));
-      return void server.emit("connection", socket);
-    }
-    if (options.declinesWebSockets) return void socket.resume().end(WEBSOCKET_DECLINED);
+      socket.unshift(serialiseHead(`${method} ${url} HTTP/${httpVersion}`, plain));
+      server.emit("connection", socket);
+    } else if (options.declinesWebSockets) socket.resume().end(WEBSOCKET_DECLINED);
+    else openTunnel(request);
+  }
+
+  function openTunnel(request: IncomingMessage): void {
     const refusal = refuseForeignHost(request) ?? refuseForwarding(request);
-    if (refusal) return refuse(responseOn(request), refusal);
+    if (refusal) return refuse(createRawResponse(request), refusal);
+    const fail = (error: unknown): void => refuse(createRawResponse(request), upstream.failure(error));
     try {
-      tunnel(upstream, request, warn);
+      tunnel(upstream, request, fail);
     } catch (error) {
-      refuse(responseOn(request), upstream.failure(error));
+      fail(error);
     }
   }
 
@@ -109,7 +113,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   server.on("request", serve);
   server.on("checkContinue", (request, response) => serve(request, response, true));
   server.on("upgrade", (request, _socket, early) => upgrade(request, early));
-  server.on("connect", (request) => refuse(responseOn(request), NOT_A_FORWARD_PROXY));
+  server.on("connect", (request) => refuse(createRawResponse(request), NOT_A_FORWARD_PROXY));
 
   const port = await listen(server, options.port);
   server.on("error", (error) => warn(`could not accept a connection: ${error.message}`));
@@ -124,11 +128,8 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
 
   if (leadsTo(options.upstream, port)) {
     await close();
-    throw new LaganError(
-      `The upstream ${options.upstream.origin} is this proxy itself, so requests would loop. ` +
-        "Name the real API with --upstream.",
-      "usage",
-    );
+    const loop = `The upstream ${options.upstream.origin} is this proxy itself, so requests would loop.`;
+    throw new LaganError(`${loop} Name the real API with --upstream.`, "usage");
   }
   return { url: `http://127.0.0.1:${port}`, port, close };
 }

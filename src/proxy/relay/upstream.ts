@@ -3,7 +3,7 @@ import http, { type ClientRequest, type IncomingMessage } from "node:http";
 import https from "node:https";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { LaganError } from "../../base/errors.ts";
-import { secureContextOf } from "./certificates.ts";
+import { loadSecureContext } from "./certificates.ts";
 import type { Refusal } from "./guards.ts";
 import { withHeader } from "./headers.ts";
 import { causeOf, proxyFor } from "../../system/network.ts";
@@ -26,7 +26,7 @@ export function openUpstream(url: URL): Upstream {
     throw new LaganError(`The upstream must be an http or https URL, not ${url.protocol}`, "usage");
   const transport = url.protocol === "https:" ? https : http;
   const proxy = proxyFor(url);
-  const secure = transport === https ? { secureContext: secureContextOf(process.env) } : {};
+  const secure = transport === https ? { secureContext: loadSecureContext(process.env) } : {};
   // Node gives each of a host's addresses 250 ms, which is too short for a distant one.
   const pooling = { ...secure, keepAlive: true, noDelay: true, autoSelectFamilyAttemptTimeout: 2000 };
   const agent = proxy ? new HttpsProxyAgent(proxy, pooling) : new transport.Agent(pooling);

@@ -149,15 +149,15 @@ function proxy(folder: string, wire: WireFormat = WIRE_FORMATS.anthropic): Adapt
     const bytes = Buffer.from(JSON.stringify({ model: wire.model, ...wire.bodyOf(messages) }));
     const request = readRequest(bytes, wire.format)!;
     const out = {
-      bytes,
+      body: bytes,
       request,
       agent: new AgentState("session", undefined),
       at: Date.now(),
-      advances: true,
+      kind: "main",
     };
     const stored = new StoredEdits(home);
     stored.refresh();
-    const editing = new RequestEdits(out, stored, new StoredContent(home), home);
+    const editing = new RequestEdits(out, stored, new StoredContent(home));
     editing.resume(undefined);
     return { editing, bytes, messages };
   };
