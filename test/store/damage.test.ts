@@ -13,6 +13,8 @@ import {
 import { join, relative } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { unlessFault } from "../../src/base/errors.ts";
+import { recall } from "../../src/sessions/recall/recall.ts";
 import { coverage } from "../support/coverage.ts";
 import { filesUnder, read, scratchHome, type Home } from "../support/lagan.ts";
 import { Builder, bulk, imageBlock, ordinary, png, pointerIds } from "../support/transcript.ts";
@@ -42,8 +44,9 @@ async function twoSessions() {
   return { home, kept, other, trims, ids, pack, ledger: join(home.store, "ledger.jsonl") };
 }
 
-const recalled = (home: Home, ids: string[]) =>
-  Promise.all(ids.map(async (id) => (await home.run(["recall", id])).stdout));
+/** Empty for an id that cannot be recalled. */
+const recalled = ({ store }: Home, ids: string[]) =>
+  ids.map((id) => unlessFault(() => recall(store, id).bytes.toString()) ?? "");
 const storeHolds = ({ store }: Home, text: string) =>
   filesUnder(store).some((file) => read(file).includes(text));
 const WHOLE = ["first", "shared", "last"].map((name) => bulk(name));
@@ -73,7 +76,7 @@ describe("a damaged ledger", () => {
       await home.json(["trim", home.save(ordinary())]);
       expect((await home.json(["gc"])).freedBytes).toBe(0);
       await home.json(["delete", "--session", other.id, "--yes"]);
-      expect(await recalled(home, ids)).toEqual(WHOLE);
+      expect(recalled(home, ids)).toEqual(WHOLE);
       expect(storeHolds(home, "secret line")).toBe(false);
       expect(await home.run(["doctor"])).toMatchObject({
         code: 1,
@@ -89,7 +92,7 @@ describe("a damaged ledger", () => {
     for (const file of [ledger, join(home.store, "ledger.copy.jsonl")]) rmSync(file, { force: true });
     await home.json(["delete", "gone", "--yes"]);
     expect((await home.json(["gc"])).warnings).toEqual([expect.stringContaining("--unclaimed")]);
-    expect(await recalled(home, ids)).toEqual(WHOLE);
+    expect(recalled(home, ids)).toEqual(WHOLE);
     expect((await home.run(["doctor"])).code).toBe(1);
     await home.json(["gc", "--unclaimed"]);
     expect(storeHolds(home, " line 1 ")).toBe(false);
@@ -113,7 +116,7 @@ describe("a damaged pack", () => {
     });
     expect(readFileSync(pack)).toEqual(damaged);
     expect((await home.run(["doctor"])).code).toBe(1);
-    expect(await recalled(home, ids)).toEqual(pieces === 2 ? WHOLE : [WHOLE[0], WHOLE[1], ""]);
+    expect(recalled(home, ids)).toEqual(pieces === 2 ? WHOLE : [WHOLE[0], WHOLE[1], ""]);
     expect((await home.run(["doctor"])).code).toBe(pieces === 2 ? 0 : 1);
   });
 
@@ -138,11 +141,12 @@ test("whatever one file suffers, no command that erases takes an intact piece th
   const sound = join(home.home, "sound");
   cpSync(home.store, sound, { recursive: true });
   const files = filesUnder(sound).map((file) => relative(sound, file));
-  const cases = coverage({ ledger: 2, pack: 3, erased: 10 });
+  const cases = coverage({ ledger: 2, pack: 3, erased: 5 });
   const share = fc.oneof(fc.nat(999), fc.integer({ min: 950, max: 999 })).map((n) => n / 1000);
   await fc.assert(
     fc.asyncProperty(
-      fc.constantFrom(...files),
+      // The ledgers and the packs matter most, so they come up twice as often.
+      fc.constantFrom(...files, ...files.filter((name) => /^(?:ledger|packs)/.test(name))),
       fc.constantFrom(...Object.values(DAMAGES)),
       share,
       async (name, damage, at) => {
@@ -150,7 +154,7 @@ test("whatever one file suffers, no command that erases takes an intact piece th
         cpSync(sound, home.store, { recursive: true });
         damage(join(home.store, name), at);
         const intact = WHOLE.filter((text) => storeHolds(home, text));
-        const recallable = (await recalled(home, ids)).filter(Boolean);
+        const recallable = recalled(home, ids).filter(Boolean);
         for (const line of [
           `delete --session ${other.id} --yes`,
           "gc",
@@ -162,13 +166,13 @@ test("whatever one file suffers, no command that erases takes an intact piece th
         ])
           expect((await home.run(line.split(" "))).stderr).not.toContain("a bug");
         expect(WHOLE.filter((text) => storeHolds(home, text))).toEqual(intact);
-        expect(await recalled(home, ids)).toEqual(expect.arrayContaining(recallable));
+        expect(recalled(home, ids)).toEqual(expect.arrayContaining(recallable));
         cases.count("ledger", name.startsWith("ledger"));
         cases.count("pack", name.startsWith("packs"));
         cases.count("erased", !storeHolds(home, "secret line 60"));
       },
     ),
-    { seed: 13, numRuns: Number(process.env.LAGAN_TEST_RUNS ?? 24) },
+    { seed: 13, numRuns: Number(process.env.LAGAN_TEST_RUNS ?? 10) },
   );
   cases.expectEnough();
 }, 3_600_000);

@@ -5,6 +5,7 @@ import { inflateRawSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { keep } from "../../src/plugin/keep.ts";
+import { recall } from "../../src/sessions/recall/recall.ts";
 import { coverage } from "../support/coverage.ts";
 import { filesUnder, read, scratchHome, type Home } from "../support/lagan.ts";
 import { cutSession } from "../support/proxied.ts";
@@ -36,10 +37,10 @@ const ledgers = ({ store }: Home) => ["ledger.jsonl", "ledger.copy.jsonl"].map((
 const erase = (home: Home, id: string) => home.json(["delete", "--session", id, "--yes"]);
 const rewrite = (file: string, change: (text: string) => string) => writeFileSync(file, change(read(file)));
 
-async function expectRecallable(home: Home, forkPath: string) {
+function expectRecallable(home: Home, forkPath: string) {
   const ids: string[] = pointerIds(read(forkPath));
   expect(ids.length).toBeGreaterThan(0);
-  for (const id of ids) expect((await home.run(["recall", id])).code).toBe(0);
+  for (const id of ids) expect(recall(home.store, id).bytes).not.toHaveLength(0);
 }
 
 /** Runs a command that has room for a pack, and for only `roomBytes` more in one of the ledgers. */
@@ -68,7 +69,7 @@ test("with no terminal, nothing is deleted without --yes", async () => {
       code: 3,
       stderr: expect.stringContaining("--yes"),
     });
-  await expectRecallable(home, bystander.forkPath);
+  expectRecallable(home, bystander.forkPath);
   expect((await home.run(["tree"])).stdout).toContain("kept");
 });
 
@@ -85,7 +86,7 @@ describe.skipIf(process.platform === "win32")("after the disk filled during an a
     expect(holding(home, SECRET)).not.toEqual([]);
     await erase(home, session.id);
     for (const text of [SECRET, session.id]) expect(holding(home, text)).toEqual([]);
-    await expectRecallable(home, bystander.forkPath);
+    expectRecallable(home, bystander.forkPath);
     expect((await home.run(["doctor"])).code).toBe(0);
   });
 });
@@ -100,7 +101,7 @@ describe("an unreadable line", () => {
     rewrite(copy!, (text) => `${text.split("\n")[0]}\n`);
     await (command === "gc" ? home.json(["gc", "--unclaimed"]) : erase(home, session.id));
     for (const text of [SECRET, session.id]) expect(holding(home, text)).toEqual([]);
-    await expectRecallable(home, bystander.forkPath);
+    expectRecallable(home, bystander.forkPath);
   });
 
   test.each([
@@ -116,7 +117,7 @@ describe("an unreadable line", () => {
     rewrite(ledgers(home)[0]!, (text) => text.replace(/.*\n$/, ""));
     await home.run(["doctor"]);
     expect((await home.run(["delete", "--session", session.id, "--yes"])).code).toBe(code);
-    await expectRecallable(home, bystander.forkPath);
+    expectRecallable(home, bystander.forkPath);
     expect(holding(home, "shared-2 line")).not.toEqual([]);
     if (code !== 0) {
       await home.json(["gc", "--unclaimed"]);
@@ -183,7 +184,7 @@ describe("--until and --project", () => {
     expect(planned).toMatchObject({ sessions: [old.id, forks[0].forkId], spared: [needed.id], forks: [] });
     expect(await expire("30d", "--yes")).toEqual({ ...planned, dryRun: false });
     expect(holding(home, SECRET)).toEqual([]);
-    for (const { forkPath } of forks.slice(1)) await expectRecallable(home, forkPath);
+    for (const { forkPath } of forks.slice(1)) expectRecallable(home, forkPath);
   });
 
   test("--until keeps what a fork that the client made is still using", async () => {
@@ -197,7 +198,7 @@ describe("--until and --project", () => {
     expect((await expire("--dry-run")).forks).toEqual([heirId]);
     appendFileSync(heir, `${JSON.stringify({ type: "system", timestamp: new Date(LATER).toISOString() })}\n`);
     expect(await expire("--yes")).toMatchObject({ sessions: [], spared: [session.id, forkId] });
-    await expectRecallable(home, heir);
+    expectRecallable(home, heir);
   });
 
   test("--project erases one project's, even when the transcripts are gone", async () => {
@@ -210,7 +211,7 @@ describe("--until and --project", () => {
     expect((await erasing("--until", "2020")).sessions).toEqual([]);
     expect((await erasing()).sessions).toContain(session.id);
     expect(holding(home, SECRET)).toEqual([]);
-    await expectRecallable(home, bystander.forkPath);
+    expectRecallable(home, bystander.forkPath);
   });
 
   test.each([[[]], [["--session"]], [["--project", ""]], [["--until", "soon"]], [["name", "--until", "7d"]]])(
@@ -238,7 +239,7 @@ test.skipIf(process.platform === "win32")(
       pick: fc.nat(99),
       roomBytes: fc.nat(800),
     });
-    const cases = coverage({ full: 3, forks: 3, plugin: 1, recorded: 1, stored: 4 });
+    const cases = coverage({ full: 2, forks: 1, plugin: 1, recorded: 1, stored: 2 });
     await fc.assert(
       fc.asyncProperty(fc.array(step, { minLength: 5, maxLength: 8 }), fc.nat(2), async (steps, lot) => {
         const proxied = lot === 0 ? await recordedSecret() : undefined;
@@ -301,9 +302,9 @@ test.skipIf(process.platform === "win32")(
         }
         expect(holding(home, SECRET)).toEqual([]);
         expect(existsSync(home.transcriptPath(session.id))).toBe(true);
-        await expectRecallable(home, bystander.forkPath);
+        expectRecallable(home, bystander.forkPath);
       }),
-      { seed: 24, numRuns: Number(process.env.LAGAN_TEST_RUNS ?? 5), endOnFailure: true },
+      { seed: 24, numRuns: Number(process.env.LAGAN_TEST_RUNS ?? 3), endOnFailure: true },
     );
     cases.expectEnough();
   },

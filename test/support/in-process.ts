@@ -3,12 +3,13 @@
 // build.ts wraps each of `PROGRAMS` in one function. Each run calls that function afresh, so no state is left from
 // the run before, and gives it its own arguments, standard streams, exit code and clock. The environment and the
 // working folder belong to the whole process, so runs take turns.
+import childProcess from "node:child_process";
 import { Console } from "node:console";
 import { EventEmitter } from "node:events";
 import fs from "node:fs";
 import { createRequire } from "node:module";
 import { basename } from "node:path";
-import { Readable, Writable } from "node:stream";
+import { PassThrough, Readable, Writable } from "node:stream";
 import { fileURLToPath } from "node:url";
 import v8 from "node:v8";
 
@@ -64,6 +65,18 @@ function fsWith(stdin: Buffer, stdout: Writable) {
   };
 }
 
+/** Each report on a shared folder would start Node for the exchange. This does that child's work here instead. */
+function spawnWithoutExchange(command: string, args: string[], options: object) {
+  if (!args?.[0]?.endsWith("shared-exchange.js")) return childProcess.spawn(command, args, options);
+  const [, home = "", folder = "", id = ""] = args;
+  const child = Object.assign(new EventEmitter(), { stdout: new PassThrough() });
+  child.stdout.on("end", () => child.emit("close"));
+  void import("../../src/store/shared/exchange.ts").then(({ exchangeShares }) =>
+    child.stdout.end(JSON.stringify(exchangeShares({ home, folder, id, beat: () => undefined }))),
+  );
+  return child;
+}
+
 type Place = Pick<Invocation, "cwd"> & { env: NodeJS.ProcessEnv };
 
 /** The test's own place, and then those of the runs under way. The last is in force. */
@@ -106,6 +119,7 @@ function invoke({ argv, stdin = "", clock }: Invocation, signals: EventEmitter, 
   const builtin = (name: string) => modules[name.replace(/^node:/, "")] ?? require(name);
   const modules = {
     process: own,
+    child_process: { ...childProcess, spawn: spawnWithoutExchange },
     fs: fsWith(input, out.stream),
     // Bundled CommonJS, such as the argument parser, reaches `process` through `createRequire`.
     module: { createRequire: () => builtin },

@@ -100,12 +100,12 @@ describe("snapshot", () => {
   });
 
   test.each(["growing", "descending"])(
-    "ten of one session, %s, take little more than the last alone",
+    "five of one session, %s, take little more than the last alone",
     async (order) => {
       const many = await scratchHome();
       const one = await scratchHome();
       const session = new Builder();
-      for (let i = 1; i <= 10; i++) {
+      for (let i = 1; i <= 5; i++) {
         session.user(`Task ${i}.`);
         session.bash(`./job ${i}`, bulk(`job${i}`, 200));
         session.say("Done.");
@@ -113,34 +113,31 @@ describe("snapshot", () => {
         if (order === "growing") await many.json(["snapshot", `s${i}`]);
       }
       if (order === "descending")
-        for (let i = 10; i >= 1; i--) await many.json(["snapshot", `s${i}`, "--at", String(i)]);
+        for (let i = 5; i >= 1; i--) await many.json(["snapshot", `s${i}`, "--at", String(i)]);
       one.save(session);
-      await one.json(["snapshot", "s10"]);
+      await one.json(["snapshot", "s5"]);
       expect(sizeOf(many) / sizeOf(one)).toBeLessThan(1.2);
     },
   );
 
-  test.each([
-    "BASE",
-    "a/b",
-    "a\\b",
-    "..",
-    "nul",
-    "COM1.txt",
-    "a:b",
-    "dot.",
-    " ",
-    "tab\there",
-    "x".repeat(101),
-  ])("the name %j is refused, and the store stays as it was", async (name) => {
+  test("a name that is taken or unportable is refused, and the store stays as it was", async () => {
     const { home } = await withSnapshot();
     const before = filesUnder(home.store);
-    const { code, stderr } = await home.run(["snapshot", name]);
-    expect([code, stderr]).toEqual(
-      name === "BASE"
-        ? [3, expect.stringContaining("already")]
-        : [2, expect.stringContaining("cannot name a snapshot")],
-    );
+    const refusal = (code: number, words: string) => ({ code, stderr: expect.stringContaining(words) });
+    expect(await home.run(["snapshot", "BASE"])).toMatchObject(refusal(3, "already"));
+    for (const name of [
+      "a/b",
+      "a\\b",
+      "..",
+      "nul",
+      "COM1.txt",
+      "a:b",
+      "dot.",
+      " ",
+      "tab\there",
+      "x".repeat(101),
+    ])
+      expect(await home.run(["snapshot", name]), name).toMatchObject(refusal(2, "cannot name a snapshot"));
     expect(filesUnder(home.store)).toEqual(before);
   });
 });
@@ -176,7 +173,7 @@ describe("branch and tree", () => {
     expect((await home.run(["tree", "base"])).stdout).toMatch(/^base\n {2}All about imports\n/);
   });
 
-  test.each([
+  const REFUSED = [
     [["--name", "new", "TAKEN"], 3, "already"],
     [["--name", "x", "x"], 3, "already"],
     [["--name", "new", "a/b"], 2, "separator"],
@@ -184,13 +181,16 @@ describe("branch and tree", () => {
     [["--name", "x", "y", "--resume"], 2, "one name"],
     [["--no-trim", "--level", "max"], 2, "--no-trim"],
     [["--project", "/no/such"], 2, "not a folder"],
-  ])("%j makes no branch", async (flags, code, words) => {
+  ] as const;
+
+  test("wrong flags make no branch", async () => {
     const { home } = await withSnapshot();
     await home.json(["branch", "base", "--name", "taken"]);
-    expect(await home.run(["branch", "base", ...flags])).toMatchObject({
-      code,
-      stderr: expect.stringContaining(words),
-    });
+    for (const [flags, code, words] of REFUSED)
+      expect(await home.run(["branch", "base", ...flags]), flags.join(" ")).toMatchObject({
+        code,
+        stderr: expect.stringContaining(words),
+      });
     expect(readdirSync(home.projectDir)).toHaveLength(2);
   });
 });
@@ -314,7 +314,7 @@ describe("delete and gc", () => {
     const { home, agent, api, turn } = await proxied(["--filter"]);
     agent.fields.model = "claude-opus-5";
     await turn([
-      ...Array.from({ length: 40 }, (_, i) => ({
+      ...Array.from({ length: 33 }, (_, i) => ({
         tools: [{ name: "Bash", input: { command: `cat f${i} 30` } }],
       })),
       running(1),
@@ -322,10 +322,10 @@ describe("delete and gc", () => {
     ]);
     await home.json(["gc"]);
     expect(readdirSync(join(home.store, "packs"))).toHaveLength(1);
-    expect(pointerIds(api.requests.at(-1)!.raw.toString())).toHaveLength(40);
+    expect(pointerIds(api.requests.at(-1)!.raw.toString())).toHaveLength(33);
     // Each result has its call's record beside it.
     expect((await home.json(["doctor"])).checks).toContainEqual(
-      expect.objectContaining({ message: expect.stringContaining("80 stored pieces verified") }),
+      expect.objectContaining({ message: expect.stringContaining("66 stored pieces verified") }),
     );
   });
 

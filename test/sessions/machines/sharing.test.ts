@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { parseShare, sealShare, type Part } from "../../../src/store/shared/share.ts";
+import { parseShare, sealShare, type SharePart } from "../../../src/store/shared/share.ts";
 import { bill, expectSharesToAddUp, prompted, sumOf } from "../../support/billing.ts";
 import { scratchCollector } from "../../support/collector.ts";
 import { filesUnder, type Home } from "../../support/lagan.ts";
@@ -43,6 +43,12 @@ describe("reports", () => {
     expect(await desk.screen(["cost", "--by", "tool"])).toContain("on another machine");
     expect((await costOn(desk, "--by", "project")).rows).toHaveLength(1);
     expect(await byMachine(desk, "--client", "codex")).toEqual({});
+  });
+
+  test("exchange their figures through a process of its own", async () => {
+    const { laptop, desk } = await pair();
+    expect(inputsBy(await desk.spawnJson(["cost", "--by", "machine"]))).toEqual({ laptop: 1100, desk: 5 });
+    expect(await byMachine(laptop)).toEqual({ laptop: 1100, desk: 5 });
   });
 
   test("split another machine's sums where the period begins", async () => {
@@ -290,7 +296,7 @@ describe("the folder", () => {
     const { desk, head } = await pair();
     const share = parseShare(fs.readFileSync(head), head);
     const evil = "=cmd()\u001b[2J\n../../x";
-    const forged = (parts: Part[]) =>
+    const forged = (parts: SharePart[]) =>
       sealShare({
         head: { ...share.head!, label: evil, parts },
         calls: share.calls.map(({ table }) => ({
