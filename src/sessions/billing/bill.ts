@@ -161,19 +161,17 @@ function claimCalls(files: readonly BilledFile[], index: number, slots: Int32Arr
   for (let row = 0; row < owned.length; row++) {
     const hash = rowHash(table, row);
     let at = (hash % size) * SLOT_WORDS;
-    // Stops at the slot that has this call, or at an empty one.
-    for (; slots[at + FILE] !== 0; at = (at + SLOT_WORDS) % slots.length)
-      if (
-        slots[at + HASH] === hash &&
-        isSameCall(table, row, files[slots[at + FILE]! - 1]!.table, slots[at + ROW]!)
-      )
-        break;
-    if (slots[at + FILE] !== 0) {
-      const rival = files[slots[at + FILE]! - 1]!;
-      const rivalRow = slots[at + ROW]!;
-      if (!outranks(table, row, rival.table, rivalRow)) continue;
-      rival.owned[rivalRow] = 0;
+    // The search ends at the slot that has this call, or at an empty one.
+    let rival: BilledFile | undefined;
+    for (; slots[at + FILE] !== 0; at = (at + SLOT_WORDS) % slots.length) {
+      if (slots[at + HASH] !== hash) continue;
+      const holder = files[slots[at + FILE]! - 1]!;
+      if (!isSameCall(table, row, holder.table, slots[at + ROW]!)) continue;
+      rival = holder;
+      break;
     }
+    if (rival && !outranks(table, row, rival.table, slots[at + ROW]!)) continue;
+    if (rival) rival.owned[slots[at + ROW]!] = 0;
     owned[row] = 1;
     slots[at + HASH] = hash;
     slots[at + FILE] = index + 1;

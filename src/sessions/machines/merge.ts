@@ -107,6 +107,11 @@ function groupCopies(holdings: readonly Holding[]): CallCopy[][] {
   return [...byKey.values()].flat().filter((copies) => copies.length > 1);
 }
 
+const areAlike = (a: CallCopy, b: CallCopy): boolean =>
+  a.session === b.session &&
+  rowPromptTokens(a.table, a.row) === rowPromptTokens(b.table, b.row) &&
+  rowOutputTokens(a.table, a.row) === rowOutputTokens(b.table, b.row);
+
 /** `holdings` must be in the order of their machines. */
 export function merge(holdings: readonly Holding[]): Merged {
   const fates = holdings.map(({ keys, isOwn }) =>
@@ -118,20 +123,14 @@ export function merge(holdings: readonly Holding[]): Merged {
       outranks(copy.table, copy.row, best.table, best.row) ? copy : best,
     );
     for (const { holding, place } of copies) fates[holding]![place] = ROW.dropped;
-    const local = copies.find(({ holding }) => holdings[holding]!.isLocal);
     const { isLocal, machine } = holdings[winner.holding]!;
     if (isLocal) continue;
-    const standsIn =
-      local?.session === winner.session &&
-      [rowPromptTokens, rowOutputTokens].every(
-        (size) => size(local.table, local.row) === size(winner.table, winner.row),
-      );
-    if (local)
-      ceded.push(
-        rowKey(local.table, local.row),
-        rowPromptTokens(local.table, local.row),
-        standsIn ? machine : NOBODY,
-      );
+    const local = copies.find(({ holding }) => holdings[holding]!.isLocal);
+    const standsIn = local !== undefined && areAlike(local, winner);
+    if (local) {
+      const { table, row } = local;
+      ceded.push(rowKey(table, row), rowPromptTokens(table, row), standsIn ? machine : NOBODY);
+    }
     const isOwn = copies.some(({ holding }) => holdings[holding]!.isOwn);
     if (!standsIn) fates[winner.holding]![winner.place] = isOwn ? ROW.own : ROW.teammate;
   }

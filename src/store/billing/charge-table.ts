@@ -124,7 +124,7 @@ export const rowPromptTokens: RowFigure = ({ words }, row) => {
   return words[at + INPUT]! + words[at + WRITE_5M]! + words[at + WRITE_1H]! + words[at + READ]!;
 };
 
-/** What `read` gives for each row, as in `listColumn(table, keyAt)`. */
+/** What `read` gives for each row, as in `listColumn(table, rowKey)`. */
 export const listColumn = <T>(table: ChargeTable, read: (table: ChargeTable, row: number) => T): T[] =>
   Array.from({ length: rowCount(table) }, (_, row) => read(table, row));
 
@@ -230,8 +230,8 @@ export function eachRun(
         words[at + MODEL] === words[from + MODEL] &&
         words[at + AGENT] === words[from + AGENT] &&
         words[at + FLAGS] === words[from + FLAGS];
-      const isWithin = time >= since && time < until && rowPromptTokens(table, row) > tierTokens === isLong;
-      if (count > 0 && !(isAlike && isWithin)) break;
+      const isSameTier = isLong === rowPromptTokens(table, row) > tierTokens;
+      if (count > 0 && (!isAlike || !isSameTier || time < since || time >= until)) break;
       usage.input += words[at + INPUT]!;
       usage.output += words[at + OUTPUT]!;
       usage.write5m += words[at + WRITE_5M]!;

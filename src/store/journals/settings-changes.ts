@@ -34,18 +34,17 @@ export interface Change extends Setting {
   readonly replacedText?: string;
 }
 
-const FORMAT = defineFormat<readonly Change[]>({ name: "lagan-settings-changes", version: 1 });
+const FORMAT = defineFormat<Change[]>({ name: "lagan-settings-changes", version: 1 });
 
 /** For reports, which can do without a damaged record. */
-export const readChanges = (home: string): Change[] => [
-  ...(readSealedJson(settingsChangesFile(home), FORMAT) ?? []),
-];
+export const readChanges = (home: string): Change[] =>
+  readSealedJson(settingsChangesFile(home), FORMAT) ?? [];
 
 /** For whatever changes settings, which must not take a damaged record for an empty one. */
 export function readIntactChanges(home: string): Change[] {
   const file = settingsChangesFile(home);
   const changes = fs.existsSync(file) ? readSealedJson(file, FORMAT) : [];
-  if (changes) return [...changes];
+  if (changes) return changes;
   throw new LaganError(
     `${file} is damaged, so lagan cannot tell its own settings from yours. In Claude Code's settings.json, look through skillOverrides, enabledPlugins, deniedMcpServers, permissions.deny and statusLine, and take out what you do not want. Then delete the damaged file.`,
   );
@@ -66,5 +65,5 @@ export function withSettingsLock<T>(home: string, work: () => T): T {
 }
 
 export function writeChanges(home: string, changes: readonly Change[]): void {
-  writeSealedJson(settingsChangesFile(home), FORMAT, changes);
+  writeSealedJson(settingsChangesFile(home), FORMAT, [...changes]);
 }
