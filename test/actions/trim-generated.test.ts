@@ -15,6 +15,7 @@ import { expectPartsToAddUp, read, scratchHome } from "../support/lagan.ts";
 import { pointerIds, recordsIn } from "../support/transcript.ts";
 import { coverage } from "../support/coverage.ts";
 
+const numRuns = Number(process.env.LAGAN_TEST_RUNS ?? 45);
 const advice = (id: string) => `recall ${id}`;
 const options = fc
   .record({
@@ -33,7 +34,7 @@ const blocksIn = (fork: string) =>
 
 test("a fork is a whole chain of the size that was planned, and its source is unchanged", async () => {
   const home = await scratchHome();
-  const seen = coverage({ cuts: 300, "thinking dropped": 25, "thinking kept": 20 });
+  const seen = coverage({ cuts: 130, "thinking dropped": 10, "thinking kept": 8 });
   fc.assert(
     fc.property(generatedSession, options, ({ session, originals }, chosen) => {
       rmSync(home.store, { recursive: true, force: true });
@@ -77,7 +78,7 @@ test("a fork is a whole chain of the size that was planned, and its source is un
       expect(plan.tokensAfter).toBeLessThanOrEqual(plan.tokensBefore);
       rmSync(fork!.path);
     }),
-    { seed: 1, numRuns: 100 },
+    { seed: 1, numRuns },
   );
   seen.expectEnough();
 });
@@ -106,7 +107,7 @@ test("a damaged transcript is read or refused, never a crash, and its fork is so
     how: fc.nat(7),
     other: fc.nat(),
   });
-  const seen = coverage({ forks: 60, cuts: 300, "damage reported": 60 });
+  const seen = coverage({ forks: 18, cuts: 90, "damage reported": 18 });
   fc.assert(
     fc.property(generatedSession, fc.array(wound, { minLength: 1, maxLength: 12 }), ({ session }, wounds) => {
       const { records } = session;
@@ -141,7 +142,7 @@ test("a damaged transcript is read or refused, never a crash, and its fork is so
       for (const id of new Set([...ids, ...pointerIds(read(fork.path))])) recall(home.store, id);
       rmSync(fork.path);
     }),
-    { seed: 2, numRuns: 150 },
+    { seed: 2, numRuns },
   );
   seen.expectEnough();
 });

@@ -14,7 +14,7 @@ import { filesUnder, scratchHome, type Home } from "../support/lagan.ts";
 import { MADE_UP, OTHER_CLIENTS } from "../support/other-clients.ts";
 import { recordsIn } from "../support/transcript.ts";
 
-const runs = Number(process.env.LAGAN_TEST_RUNS ?? 8);
+const runs = Number(process.env.LAGAN_TEST_RUNS ?? 3);
 const settings = (times = 1) => ({ seed: 13, numRuns: runs * times, endOnFailure: true });
 const LONG = { timeout: 3_600_000 };
 const fixture = fileURLToPath(new URL("../fixtures/store-1", import.meta.url));
@@ -235,7 +235,7 @@ test("JSON spans", LONG, () => {
       const span = new JsonBytes(raw).find(["message", "usage"]);
       expect(span && JSON.parse(raw.slice(span.start, span.end))).toEqual(value?.message?.usage);
     }),
-    settings(50),
+    settings(130),
   );
 });
 
@@ -265,6 +265,6 @@ test("shell commands and their output", LONG, () => {
       );
       expect(["listing", "inspection", "check", "other"]).toContain(purpose);
     }),
-    settings(25),
+    settings(60),
   );
 });

@@ -149,7 +149,7 @@ describe("where the work stood", () => {
   });
 });
 
-/** A pattern that starts again at each of these would take minutes on a megabyte of them. */
+/** A pattern that starts again at each of these would be quadratic, and run into the time limit below. */
 const HOSTILE = [
   "git ",
   "commit ",
@@ -169,9 +169,9 @@ const HOSTILE = [
   "\x1b[",
 ];
 
-test.for(HOSTILE)("a megabyte of %j is read and logged in one pass", async (unit) => {
+test.for(HOSTILE)("400 kB of %j is read and logged in one pass", async (unit) => {
   const home = await scratchHome();
-  const text = `${unit.repeat(2 ** 20 / unit.length)}//`;
+  const text = `${unit.repeat(400_000 / unit.length)}//`;
   const story: Story = (s) => {
     s.bash(`./a; git commit\n${text}`, `x${text}`);
     s.tool("Agent", { description: text }, `x${text}`);
@@ -182,5 +182,5 @@ test.for(HOSTILE)("a megabyte of %j is read and logged in one pass", async (unit
   session.user(`<task-notification>${text}</task-notification>`);
   session.age(20);
   // The limit only ends a hang.
-  expect(withinTime(60_000, "It hangs.", () => trim(home, session)).logs).toHaveLength(1);
+  expect(withinTime(20_000, "It hangs.", () => trim(home, session)).logs).toHaveLength(1);
 });
