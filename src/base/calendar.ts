@@ -1,6 +1,5 @@
 // Days in a time zone, and dates as people type them.
 import { LaganError } from "./errors.ts";
-import { getOrInsert } from "./lists.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "./time.ts";
 
 /** Every zone's offset, and every change of one, falls on a quarter of an hour. */
@@ -54,7 +53,13 @@ export class Calendar {
 
   /** Asking a named zone is slow, and a report asks for every call. */
   #quarterOffsetMs(at: number): number {
-    return getOrInsert(this.#offsets, Math.floor(at / QUARTER_MS), () => this.#offsetMs(at));
+    const quarter = Math.floor(at / QUARTER_MS);
+    let offset = this.#offsets.get(quarter);
+    if (offset === undefined) {
+      offset = this.#offsetMs(at);
+      this.#offsets.set(quarter, offset);
+    }
+    return offset;
   }
 
   /** The time at which the clocks of this zone show `wall`. */
@@ -72,7 +77,12 @@ export class Calendar {
   /** 2026-12-25 */
   day(at: number): string {
     const number = Math.floor((at + this.#quarterOffsetMs(at)) / DAY_MS);
-    return getOrInsert(this.#days, number, () => formatDay(number * DAY_MS));
+    let day = this.#days.get(number);
+    if (day === undefined) {
+      day = formatDay(number * DAY_MS);
+      this.#days.set(number, day);
+    }
+    return day;
   }
 
   /** The Monday of the week. */

@@ -54,7 +54,7 @@ export interface CutOptions {
   readonly fold?: FoldOptions | undefined;
 }
 
-export interface FoldOptions {
+interface FoldOptions {
   /** Rounds older than this many requests are folded. */
   readonly age: number;
   /** A round stays if its result is shorter. Only a size that the user chose counts. */
@@ -272,6 +272,19 @@ function planReplacements(
   return replacements;
 }
 
+/** What leaves the window less the pointers, by estimate alone and without the thinking. */
+function estimateGoneTokens(
+  folded: Iterable<Block>,
+  replacements: readonly Replacement[],
+  model: Model,
+): number {
+  let tokens = 0;
+  for (const block of folded) if (block.kind !== "thinking") tokens += unanchoredTokens(block, model);
+  for (const { block, left } of replacements)
+    if (left) tokens += unanchoredTokens(block, model) - scaleUnits(left.units, model);
+  return tokens;
+}
+
 /**
  * Plans a cut of `conversation`, and changes nothing. `advice` words how the model is to recall, and matters here
  * only for its length. The plan takes nothing that anyone said out of the window, edits no response, and leaves
@@ -292,20 +305,18 @@ export function planCut(conversation: Conversation, options: CutOptions, advice:
     logs.length > 0 || blocks.some(({ form, facts }) => form === "guide" || facts?.log?.guided);
   const replacements = planReplacements(steps, folded, judge, hasGuide ? undefined : howToRecall);
 
-  const firstChange =
-    replacements[0] && blocks.find((block) => block === replacements[0]!.block || block === logs[0]?.host);
+  // The window starts to differ at a replaced block or a log's host, or earlier if thinking before those must go.
+  const changed = new Set([replacements[0]?.block, logs[0]?.host]);
+  const firstChange = replacements[0] && blocks.find((block) => changed.has(block));
   const droppedThinking = findDroppedThinking(conversation, firstChange, folded);
   const firstEdit =
     firstChange && blocks.find((block) => block === firstChange || block === droppedThinking[0]);
 
+  // The model's words only move into the logs, so they count as neither freed nor added.
   const wholeLogTokens = sumBy(logs, ({ units }) => scaleUnits(units, model));
   const logTokens = wholeLogTokens - sumBy(folded, ({ kind, tokens }) => (kind === "reply" ? tokens : 0));
-  const freedTokens =
-    sumBy(replacements, (each) => each.freedTokens) + sumTokens(droppedThinking) - logTokens;
-  let contentTokens =
-    sumBy(folded, (block) => (block.kind === "thinking" ? 0 : unanchoredTokens(block, model))) -
-    wholeLogTokens;
-  for (const { block, left } of replacements)
-    if (left) contentTokens += unanchoredTokens(block, model) - scaleUnits(left.units, model);
+  const goneTokens = sumBy(replacements, ({ freedTokens }) => freedTokens) + sumTokens(droppedThinking);
+  const freedTokens = goneTokens - logTokens;
+  const contentTokens = estimateGoneTokens(folded, replacements, model) - wholeLogTokens;
   return { replacements, logs, droppedThinking, firstEdit, logTokens, freedTokens, contentTokens };
 }

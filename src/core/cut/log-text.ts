@@ -11,7 +11,9 @@
 // result answers, which a tool is not told. And every quoted line is indented, so it cannot start an entry.
 //
 // The store has a copy of each log without its first and last lines, in which a call's entry begins with a whole
-// pointer, `[lagan:5e2a8ebe41c7 call]`. That is the stored copy.
+// pointer, `[lagan:5e2a8ebe41c7 call]`, and an earlier log that it took in with `[lagan:ID log]`. That is the stored
+// copy. A moved history is stored in the same form, and adds `user said:`, `summary said:` and `[lagan:ID attached]`.
+// The form has no version number, so another version must open with another word than `log`.
 import { sumBy } from "../../base/lists.ts";
 import { plural } from "../../base/text.ts";
 import type { LogFacts } from "../conversation/conversation.ts";
