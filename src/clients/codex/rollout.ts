@@ -9,6 +9,9 @@
 //   token_usage_record   a request's bill. Older versions have it only in an event, `token_count` (usage.ts).
 //   event_msg            mostly a copy of an item for the screen, which is never sent. `#seeEvent` has the exceptions.
 //
+// A piece is one text, image, call or result, in the core's terms. An era is what the model is sent between two
+// summaries.
+//
 // No item names its response or its request. So the model's items in a row count as one response, and the next bill is
 // taken to be theirs.
 //

@@ -8,9 +8,9 @@
 // The file is the user's, so it is never parsed and printed again. Each edit is a splice, which replaces the characters
 // of one node of the syntax tree, and all else stays byte for byte.
 //
-// The user, or Codex itself, may since have respelled the server with dotted keys (`mcp_servers.lagan.command =
-// ...`) or as an inline table (`lagan = { command = ... }`). So the tree is first flattened into entries, each with
-// its whole path of keys, and the server is every entry whose path begins with mcp_servers.lagan.
+// The user, or Codex itself, may since have respelled the server with dotted keys, or as an inline table such as
+// `lagan = { command = "node" }`. So the tree is first flattened into entries, each with its whole path of keys, and
+// the server is every entry whose path begins with mcp_servers.lagan.
 import { getStaticTOMLValue, type AST } from "toml-eslint-parser";
 import { LaganError } from "../../base/errors.ts";
 import { MADE, MARK } from "../setup/settings-file.ts";

@@ -138,7 +138,7 @@ export interface Translated extends ClientFacts {
   readonly pieces: readonly MessagePiece[];
   /** What the model was sent in each era. The last is the present window. */
   readonly eras: readonly PieceEra[];
-  /** The records that `Piece.line` counts, for a client whose calls have their input as JSON within those. */
+  /** The records that `MessagePiece.line` counts, for a client whose calls have their input as JSON within those. */
   readonly records?: readonly Native[];
   readonly warnings: readonly string[];
   /** For a client that saves the autopilot's cuts in its file: the eras with each message as it was first sent. */
