@@ -13,6 +13,7 @@ import {
   plainMessages,
   proxied,
   running,
+  shareProgramCopy,
   startProxy,
   toolNamed,
 } from "../support/proxied.ts";
@@ -29,6 +30,8 @@ function expectToRepeat(earlier: Request, later: Request) {
   const before = plainMessages(earlier);
   expect(plainMessages(later).slice(0, before.length)).toEqual(before);
 }
+
+shareProgramCopy();
 
 describe("a cut", () => {
   test("drops the thinking after it for good, keeps new thinking, and recalls byte for byte", async () => {
@@ -143,6 +146,9 @@ describe("a cut", () => {
   test("changes no other byte, however the body is spelled", async () => {
     const odd = '{"b":1.0,"2":9007199254740993,"a":"\\u00e9"}';
     const { api, agent, turn, pause } = await proxied(["--optimize", "--no-fold"]);
+    // With all four markers taken, the proxy adds none. Whether it would depends on the length of the made-up commands,
+    // whose numbers run on from earlier tests.
+    agent.system.push("Two.", "Three.");
     const post = agent.post.bind(agent);
     agent.post = (body = agent.body()) =>
       post(

@@ -1,9 +1,11 @@
 // A running `lagan serve` with a clock that tests move, and a small agent that talks through it.
 import { randomUUID } from "node:crypto";
-import { renameSync } from "node:fs";
+import { mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { expect } from "vitest";
+import { beforeAll, expect } from "vitest";
 import type { Reply, SimulatedApi, SimulatedApiOptions } from "./simulated-api/index.ts";
 import { pointersIn } from "./autopilot.ts";
 import { scratchHome, startServing, type Home, type ServerOptions } from "./lagan.ts";
@@ -23,10 +25,27 @@ async function takeInReadyInput() {
   await nextTurn();
 }
 
+let sharedProgramFolder: string | undefined;
+
+/** A proxy that edits first copies the whole program into its store. This gives all the tests of a file one copy. */
+export function shareProgramCopy() {
+  beforeAll(() => {
+    const folder = (sharedProgramFolder = mkdtempSync(join(tmpdir(), "lagan-program-")));
+    return () => {
+      sharedProgramFolder = undefined;
+      rmSync(folder, { recursive: true });
+    };
+  });
+}
+
 type ProxyOptions = Pick<ServerOptions, "asChild" | "via">;
 
 /** A restart kills a child outright, and ends a proxy in this process as Ctrl-C would. */
 export async function startProxy(home: Home, upstream: string, flags: string[] = [], options?: ProxyOptions) {
+  if (sharedProgramFolder) {
+    mkdirSync(home.store, { recursive: true, mode: 0o700 });
+    symlinkSync(sharedProgramFolder, join(home.store, "program"), "junction");
+  }
   let offsetMs = 0;
   const clock = () => Date.now() + offsetMs;
   const env = {
