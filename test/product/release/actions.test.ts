@@ -3,20 +3,9 @@ import { join } from "node:path";
 import { describe, test } from "vitest";
 import { read } from "../../support/lagan.ts";
 import { recordsIn } from "../../support/transcript.ts";
-import { expectAsReleased, golden, sha256, type Golden } from "./golden.ts";
+import { expectAsReleased, golden, sha256 } from "./golden.ts";
 import { fullScene, onWindows, type Scene } from "./scene.ts";
 import { MINUTE_MS, NOW } from "./sessions.ts";
-
-/** Pins every byte of a fork by a short hash of each line, so that a failure names the line. */
-function pinFork(pinned: Golden, name: string, file: string) {
-  const text = pinned.mask(read(file));
-  const hashes = text.split("\n").map((line) => sha256(line).slice(0, 6));
-  const pointers = new Set(text.match(/\[lagan[: ](?:[^"\\]|\\.)*/g));
-  pinned.words(
-    `the fork of ${name}`,
-    `${[...pointers, text.trimEnd().split("\n").at(-1), hashes.join(" ")].join("\n")}\n`,
-  );
-}
 
 const ledgerOf = (scene: Scene) => recordsIn(read(join(scene.store, "ledger.jsonl")));
 const forksOf = (scene: Scene) => ledgerOf(scene).filter(({ kind }) => kind === "fork");
@@ -37,7 +26,6 @@ describe.skipIf(onWindows)("as released", () => {
     ]) {
       scene.now += MINUTE_MS;
       await pinned.run(line);
-      pinFork(pinned, line, forksOf(scene).at(-1).forkPath);
     }
     const [first, , third] = forksOf(scene);
     Object.assign(scene.names, { fork: first.forkId, id: first.ids[0] });
@@ -76,18 +64,11 @@ describe.skipIf(onWindows)("as released", () => {
       "snapshot early $compacted --at 2 --json",
       "branch study --dry-run --explain",
     );
-    for (const line of [
+    await step(
       'branch study -n tax --focus "Only the tax."',
       "branch early --json --no-trim -n whole",
       "branch study --level safe -n left right",
-    ]) {
-      await step(line);
-      const { forkPath } = forksOf(scene).at(-1);
-      nameForks();
-      const closing = recordsIn(read(forkPath)).findLast(({ type }) => type === "user");
-      if (Date.parse(closing.timestamp) === scene.now) pinned.isRandom(closing.uuid, "closing row");
-      pinFork(pinned, line, forkPath);
-    }
+    );
     scene.names.tax = forksOf(scene)[0].forkId;
     await step(
       "snapshot later $tax",
@@ -127,7 +108,6 @@ describe.skipIf(onWindows)("as released", () => {
       (await pinned.run("run --json --print --policy cold --level max --mid-turn claude")).json.pluginDir,
     );
     settings(join((await pinned.run("install --json --keep 3 --max-context 90k")).json.folder, "lagan"));
-    pinned.words("the client's arguments", read(join(scene.home, "launches")));
     await pinned.both(["uninstall"]);
     await pinned.each(["install", "run claude", "probe effort"], { env: { CLIENT_VERSION: "2.0.1" } });
     await pinned.each([

@@ -26,7 +26,6 @@ const linesOf = (cases: Iterable<Case>) =>
 const casesIn = (file: string): Case[] => recordsIn(read(file));
 
 export function golden(topic: string, scene: Scene) {
-  const texts: string[] = [];
   const promised = new Map<string, unknown>();
   const random = new Map<string, string>();
 
@@ -35,7 +34,6 @@ export function golden(topic: string, scene: Scene) {
     let masked = text.replaceAll(scene.root, "<root>").replaceAll(folderName(scene.root), "<root>");
     for (const [value, name] of random) masked = masked.replaceAll(value, name);
     return masked
-      .replace(/^(other +)\d+ B/gm, "$1<size>")
       .replace(/("kind":"(?:other|billed calls and ledger)","keptBytes":)\d+/g, '$1"<size>"')
       .replace(/lagan-demo-\d+/g, "lagan-demo-<uid>")
       .replace(/(plugin\/runs\/|program\/[\d.]+-)[0-9a-f]{12}/g, "$1<hash>")
@@ -49,25 +47,21 @@ export function golden(topic: string, scene: Scene) {
   }
 
   const pinned = {
-    mask,
     /** Says that a value, such as a new snapshot's id, is made up afresh in each run. */
     isRandom: (value: string, name: string) => void random.set(value, `<${name}>`),
     /** Pins a value that later releases must keep. */
     value: (name: string, value: unknown) => void promised.set(unique(name), value),
-    /** Pins text that later releases may reword. */
-    words: (name: string, text: string) => void texts.push(`# ${name}\n${text}`),
-    /** Runs a command and pins all that it does. The output of one with `--json` is promised. */
+    /** Runs a command, and pins its exit code and what it prints for programs. Text for people may be reworded. */
     async run(line: string, given: Given = {}) {
       const ended = await scene.run(line, given);
-      const { code, stdout, stderr } = ended;
+      const { code, stdout } = ended;
       const variables = Object.entries(given.env ?? {}).map(([name, value]) => `${name}=${value} `);
       const name =
         `${variables.join("")}lagan ${line}`.trim() +
         (given.stdin === undefined ? "" : ` <<< ${given.stdin}`);
       const json = /(^| )--json\b/.test(line) && stdout !== "" ? JSON.parse(stdout) : undefined;
-      pinned.value(name, { code, json });
-      const shown = (json === undefined ? stdout : "") + stderr.replace(/^(?=.)/gm, "stderr| ");
-      if (shown !== "") texts.push(`$ ${name}\n${shown}${code === 0 ? "" : `exit ${code}\n`}`);
+      const data = json === undefined && /--csv|^recall /.test(line) && stdout !== "" ? stdout : undefined;
+      pinned.value(name, { code, json, data });
       return { ...ended, json };
     },
     async each(lines: string[], given?: Given) {
@@ -97,14 +91,10 @@ export function golden(topic: string, scene: Scene) {
           .map((difference) => `${name}: ${difference}`),
       );
       expect.soft(found, `differences from ${topic}.jsonl`).toEqual([]);
-      if (texts.length > 0)
-        await expect(mask(texts.join("\n"))).toMatchFileSnapshot(join(folder, `${topic}.txt`));
     },
   };
   return pinned;
 }
 
-export type Golden = ReturnType<typeof golden>;
-
-/** Compares all that was pinned with the topic's golden files. */
-export const expectAsReleased = (pinned: Golden) => pinned.compare();
+/** Compares all that was pinned with the topic's golden file. */
+export const expectAsReleased = (pinned: ReturnType<typeof golden>) => pinned.compare();

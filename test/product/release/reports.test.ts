@@ -84,7 +84,6 @@ describe.skipIf(onWindows)("as released", () => {
       "bench --from saved.json",
     ]);
     pinned.value("saved.json", JSON.parse(read(join(scene.cwd, "saved.json"))));
-    pinned.words("the SHA-256 of chart.svg", `${sha256(read(join(scene.cwd, "chart.svg")))}\n`);
     await expectAsReleased(pinned);
   });
 

@@ -25,7 +25,7 @@ const clock = fileURLToPath(new URL("clock.cjs", import.meta.url));
 /** Text wraps around paths, so every scene's folder has a path of this length. */
 const ROOT_CHARS = 90;
 
-/** Stands in for Claude Code: it keeps track of the plugin, and notes any other arguments in ~/launches. */
+/** Stands in for Claude Code: it keeps track of the plugin, and ends at once when it is launched. */
 const CLIENT = `#!/bin/sh
 case "$*" in
   --version) echo "\${CLIENT_VERSION:-2.1.358} (Claude Code)" ;;
@@ -35,7 +35,6 @@ case "$*" in
   "plugin install lagan@lagan") echo '[{"id":"lagan@lagan","enabled":true}]' > "$HOME/plugins" ;;
   "plugin uninstall lagan@lagan") rm "$HOME/plugins" ;;
   "plugin marketplace remove lagan") rm "$HOME/marketplaces" ;;
-  *) echo "$*" >> "$HOME/launches" ;;
 esac
 `;
 

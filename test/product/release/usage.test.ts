@@ -1,4 +1,4 @@
-// The commands and flags that the release has, its help, and how it answers wrong usage.
+// The commands and flags that the release has, and its exit codes for wrong usage.
 import { describe, test } from "vitest";
 import { expectAsReleased, golden } from "./golden.ts";
 import { emptyScene, fullScene, onWindows } from "./scene.ts";
