@@ -10,8 +10,9 @@ const here = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 
 /** The test kit is TypeScript. It finds the client through a path relative to the project's root. */
 async function loadTestKit() {
-  const outfile = here("../.cache/bench/kit.mjs");
-  const contents = 'export * from "./support/real-client/index.ts"; export * from "./support/simulated-api/index.ts";';
+  const outfile = here("../.cache/bench/kit/index.mjs");
+  const contents =
+    'export * from "./support/real-client/index.ts"; export * from "./support/simulated-api/index.ts";';
   buildSync({
     stdin: { contents, resolveDir: here("../test") },
     bundle: true,
