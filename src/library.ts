@@ -1,6 +1,6 @@
 // The library's own functions, which take the Claude Code session that `readSession` returns.
 import { writeTrim, type Trimmed, type TrimTarget } from "./actions/trim.ts";
-import { forkingOf, planFork } from "./clients/claude-code/fork/forking.ts";
+import { makeForking, planFork } from "./clients/claude-code/fork/forking.ts";
 import { openWindow } from "./clients/claude-code/open.ts";
 import type { Session } from "./clients/claude-code/transcript/session.ts";
 import type { ForkPlan } from "./clients/forking.ts";
@@ -34,5 +34,5 @@ export function planTrim(
 
 /** Stores what the plan cuts, and writes the rest as a new session. A dry run finds the same ids and writes nothing. */
 export function applyTrim(plan: TrimPlan, target: TrimTarget): Trimmed {
-  return writeTrim(forkingOf(plan.session, openWindow(plan.session), modelTable()), plan, target);
+  return writeTrim(makeForking(plan.session, openWindow(plan.session), modelTable()), plan, target);
 }

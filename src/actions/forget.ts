@@ -10,7 +10,7 @@ import { readRecords } from "../store/billing/call-records.ts";
 import { forgetCalls, findTitleHeirs } from "../store/billing/forget-calls.ts";
 import { forgetSavings } from "../store/billing/saved-savings.ts";
 import { withLease } from "../store/content/leases.ts";
-import { heldBy, sessionIdOf, type LedgerEntry } from "../store/content/ledger.ts";
+import { heldIds, entrySessionId, type LedgerEntry } from "../store/content/ledger.ts";
 import { idOfDigest } from "../store/content/pack-index.ts";
 import { removeSnapshot } from "../store/content/snapshots.ts";
 import { listHolders, planSweep, readRoots, sweep, type Release } from "../store/content/sweep.ts";
@@ -26,12 +26,12 @@ import {
 import { forgetMembers } from "../store/journals/holdout.ts";
 import { hasShared, withhold } from "../store/shared/membership.ts";
 import { isDraft } from "../system/drafts.ts";
-import { listFiles, removeFile, sizeOf } from "../system/files.ts";
+import { listFiles, removeFile, fileSize } from "../system/files.ts";
 import { removeAbandoned, UNCLAIMED_ADVICE } from "./gc.ts";
 import {
   readLastWriteTime,
   selectHeldSessions,
-  type Selection,
+  type SessionSelection,
   type SessionFilter,
 } from "./held-sessions.ts";
 import { listSetAsidePacks } from "./mend.ts";
@@ -61,7 +61,7 @@ export interface Forgetting {
 const releaseSessions = (sessions: ReadonlySet<string>): Required<Omit<Release, "unclaimed">> => ({
   session: (id) => sessions.has(id),
   entry: (entry) =>
-    sessions.has(sessionIdOf(entry)) ||
+    sessions.has(entrySessionId(entry)) ||
     (entry.kind === "fork" && !entry.move && sessions.has(entry.sourceId)),
   snapshot: ({ sessionId }) => sessions.has(sessionId),
 });
@@ -82,7 +82,11 @@ function makeDescendantFinder(entries: readonly LedgerEntry[]): (sessions: Itera
  * The sessions that `filter` means. `--until` spares one whose content a fork still uses, and that includes a fork in
  * `folders` that the client made. Finding those takes reading transcripts, so only the recently used ones are read.
  */
-export function selectSessions(home: string, filter: SessionFilter, folders: readonly string[]): Selection {
+export function selectSessions(
+  home: string,
+  filter: SessionFilter,
+  folders: readonly string[],
+): SessionSelection {
   const { entries } = readRoots(home);
   const descendantsOf = makeDescendantFinder(entries);
   const selection = selectHeldSessions(home, filter, (session) => descendantsOf([session]));
@@ -95,7 +99,7 @@ export function selectSessions(home: string, filter: SessionFilter, folders: rea
   return selectHeldSessions(home, filter, (session) => {
     const forks = descendantsOf([session]);
     const cuts = entries.filter(releaseSessions(new Set([session, ...forks])).entry);
-    return [...forks, ...findHeirs(home, cuts, new Set(cuts.flatMap(heldBy)), inUse)];
+    return [...forks, ...findHeirs(home, cuts, new Set(cuts.flatMap(heldIds)), inUse)];
   });
 }
 
@@ -110,12 +114,12 @@ export function planForgetting(
   const release = releaseSessions(doomed);
   const entries = roots.entries.filter(release.entry);
   const snapshots = roots.snapshots.filter(release.snapshot);
-  const own = new Set([...entries.flatMap(heldBy), ...snapshots.flatMap(({ pointers }) => pointers)]);
+  const own = new Set([...entries.flatMap(heldIds), ...snapshots.flatMap(({ pointers }) => pointers)]);
   const left = listHolders(roots, release);
   const sharers = left.filter(({ ids }) => ids.some((id) => own.has(id)));
   const shared = new Set(sharers.flatMap(({ ids }) => ids.filter((id) => own.has(id))));
   const forks = [
-    ...entries.filter((entry) => heldBy(entry).length > 0).map(sessionIdOf),
+    ...entries.filter((entry) => heldIds(entry).length > 0).map(entrySessionId),
     ...findHeirs(home, entries, new Set([...own].filter((id) => !shared.has(id))), folders),
   ];
   const descendants = makeDescendantFinder(roots.entries)(sessions);
@@ -154,7 +158,7 @@ export function forget(home: string, sessions: readonly string[]): { erased: For
 function removeDrafts(home: string): void {
   for (const folder of [home, callsFolder(home), scratchFolder(home)])
     for (const file of listFiles(folder))
-      if (isDraft(path.basename(file)) && sizeOf(file) > 0) removeFile(file);
+      if (isDraft(path.basename(file)) && fileSize(file) > 0) removeFile(file);
 }
 
 /**

@@ -14,7 +14,7 @@ import {
   snapshotsFolder,
 } from "../store/home.ts";
 import { isDraft } from "../system/drafts.ts";
-import { attempt, listFolder, removeFile, statsUnder } from "../system/files.ts";
+import { attempt, listFolder, removeFile, statFilesUnder } from "../system/files.ts";
 import { removeAbandonedImports } from "./archives/import-folder.ts";
 import { listSetAsidePacks } from "./mend.ts";
 
@@ -62,7 +62,7 @@ const isAbandoned = (name: string): boolean =>
 export function removeAbandoned(home: string): void {
   removeAbandonedImports();
   const scratch = scratchFolder(home);
-  for (const { file } of [scratch, packsFolder(home), snapshotsFolder(home)].flatMap(statsUnder))
+  for (const { file } of [scratch, packsFolder(home), snapshotsFolder(home)].flatMap(statFilesUnder))
     if (isAbandoned(relativeName(home, file))) removeFile(file);
   for (const entry of listFolder(scratch)) {
     const folder = path.join(scratch, entry.name);
@@ -100,7 +100,7 @@ function collect(home: string, { recordingDays, dryRun, unclaimed }: GcRequest):
   if (plan.unclaimedBytes > 0)
     sizes.set("unclaimed content", { keptBytes: plan.unclaimedBytes, freedBytes: 0 });
   const spare: string[] = [];
-  for (const { file, stats } of statsUnder(home)) {
+  for (const { file, stats } of statFilesUnder(home)) {
     const name = relativeName(home, file);
     const [top = ""] = name.split("/");
     const draft = isDraft(path.basename(file));

@@ -7,14 +7,14 @@ import { asObject, asString, parseJson } from "../base/json.ts";
 import { groupBy, maxBy } from "../base/lists.ts";
 import { headline } from "../base/text.ts";
 import { Recording } from "../recordings/recordings.ts";
-import { sessionId, stateOf } from "../sessions/find.ts";
+import { sessionId, statSession } from "../sessions/find.ts";
 import { matchesProject } from "../sessions/projects.ts";
 import { readRecords } from "../store/billing/call-records.ts";
 import { listColumn, rowTime } from "../store/billing/charge-table.ts";
 import { readRoots } from "../store/content/sweep.ts";
 import { isRecordingFile, recordingsFolder, sessionJournalFolders } from "../store/home.ts";
 import { readMembers } from "../store/journals/holdout.ts";
-import { readAt, statsUnder, withFile } from "../system/files.ts";
+import { readAt, statFilesUnder, withFile } from "../system/files.ts";
 import { fromLastLine } from "../system/lines.ts";
 
 const OPENING_BYTES = 1 << 20;
@@ -49,11 +49,11 @@ function* findTraces(home: string): Generator<Trace> {
     const { sessionId: session, createdAt, project, sourcePath } = snapshot;
     yield { session, at: Date.parse(createdAt), project, file: sourcePath ?? undefined };
   }
-  for (const { file } of statsUnder(recordingsFolder(home)))
+  for (const { file } of statFilesUnder(recordingsFolder(home)))
     if (isRecordingFile(file)) yield { session: path.parse(file).name, file };
   for (const [session, { at, transcriptPath }] of readMembers(home))
     yield { session, at: Date.parse(at), file: transcriptPath };
-  for (const { file, stats } of sessionJournalFolders.flatMap((locate) => statsUnder(locate(home))))
+  for (const { file, stats } of sessionJournalFolders.flatMap((locate) => statFilesUnder(locate(home))))
     yield { session: path.parse(file).name, at: stats.mtimeMs };
   for (const { origin, table } of readRecords(home).batches) {
     const at = maxBy(listColumn(table, rowTime), (time) => time);
@@ -86,7 +86,7 @@ export function readLastWriteTime(file: string): number | undefined {
   const stamped = file.endsWith(".jsonl")
     ? unlessFault(() => withFile(file, (fd, size) => fromLastLine(fd, size, parseTime)))
     : undefined;
-  return stamped ?? unlessFault(() => stateOf(file))?.mtimeMs;
+  return stamped ?? unlessFault(() => statSession(file))?.mtimeMs;
 }
 
 function findLastUseTime(traces: Trace[]): number {
@@ -114,7 +114,7 @@ export interface SessionFilter {
   readonly project: string | undefined;
 }
 
-export interface Selection {
+export interface SessionSelection {
   readonly sessions: readonly string[];
   /** Those that match, but have a fork that does not and that needs their content. */
   readonly spared: readonly string[];
@@ -127,7 +127,7 @@ export function selectHeldSessions(
   home: string,
   { until, project }: SessionFilter,
   forksOf: (session: string) => readonly string[],
-): Selection {
+): SessionSelection {
   const held = groupTraces(home);
   const folders = new Map<string, string | undefined>();
   if (project !== undefined) {

@@ -4,7 +4,7 @@ import { sumBy } from "../base/lists.ts";
 import { plural } from "../base/text.ts";
 import { withLease } from "../store/content/leases.ts";
 import { readBothLedgers, restoreLedger } from "../store/content/ledger-damage.ts";
-import { heldBy } from "../store/content/ledger.ts";
+import { heldIds } from "../store/content/ledger.ts";
 import {
   ENTRY_BYTES,
   HEADER,
@@ -15,9 +15,9 @@ import {
 } from "../store/content/pack-index.ts";
 import { copyToNewPack, readPiece, verifyPacks } from "../store/content/packs.ts";
 import { listSnapshots } from "../store/content/snapshots.ts";
-import { chunkIdsOf } from "../store/content/sweep.ts";
+import { listChunkIds } from "../store/content/sweep.ts";
 import { ledgerFile, packsFolder } from "../store/home.ts";
-import { attempt, listFiles, removeFile, sizeOf } from "../system/files.ts";
+import { attempt, listFiles, removeFile, fileSize } from "../system/files.ts";
 
 const SET_ASIDE = ".damaged";
 
@@ -27,7 +27,7 @@ export const listSetAsidePacks = (home: string): string[] =>
 
 /** Copies what is intact to a new pack. The old one goes if that accounts for all its bytes, and is else set aside. */
 function mendPack(home: string, pack: string, named: ReadonlySet<string>): string {
-  const sizeBytes = sizeOf(pack);
+  const sizeBytes = fileSize(pack);
   const listed = readIndex(pack) ?? searchPieces(pack, (digest) => named.has(idOfDigest(digest)));
   const pieces = listed.filter((piece) => readPiece(piece));
   const mended = copyToNewPack(home, pieces);
@@ -45,8 +45,11 @@ export function mendStore(home: string, damagedPacks: ReadonlySet<string>): stri
   return withLease(home, "sweep", () => {
     const restored = restoreLedger(home);
     const named = new Set([
-      ...readBothLedgers(home).entries.flatMap(heldBy),
-      ...listSnapshots(home).snapshots.flatMap((snapshot) => [...snapshot.pointers, ...chunkIdsOf(snapshot)]),
+      ...readBothLedgers(home).entries.flatMap(heldIds),
+      ...listSnapshots(home).snapshots.flatMap((snapshot) => [
+        ...snapshot.pointers,
+        ...listChunkIds(snapshot),
+      ]),
     ]);
     const mended = [...verifyPacks(home).damaged].map((pack) => mendPack(home, pack, named));
     if (restored === 0) return mended;

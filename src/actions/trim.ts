@@ -1,19 +1,19 @@
 // Writes a fork: stores what the plan cuts, records that in the ledger, and only then gives the fork its name.
 import path from "node:path";
 import type { BranchStart, Fork, Forking, ForkPlan, ForkWriter } from "../clients/forking.ts";
-import { nameOfCopy } from "../clients/registry.ts";
+import { nameSnapshotCopy } from "../clients/registry.ts";
 import type { Block } from "../core/conversation/conversation.ts";
-import { pointerIdsIn } from "../core/cut/pointer.ts";
+import { findPointerIds } from "../core/cut/pointer.ts";
 import { scanPlaced } from "../sessions/recall/inherited.ts";
 import { earlierCuts } from "../store/content/earlier-cuts.ts";
-import { pickKnown, keepCut, withNested, type KeptCut, type Put } from "../store/content/keeping.ts";
+import { pickKnown, keepCut, collectStoredIds, type KeptCut, type Put } from "../store/content/keeping.ts";
 import { withLease } from "../store/content/leases.ts";
 import { appendToLedger, readLedger } from "../store/content/ledger.ts";
 import { PackReader, PackWriter } from "../store/content/packs.ts";
 import type { Snapshot } from "../store/content/snapshots.ts";
 import { scratchFolder } from "../store/home.ts";
-import { digestOf, type Content } from "../system/content.ts";
-import { Draft } from "../system/drafts.ts";
+import { sha256Hex, type Content } from "../system/content.ts";
+import { DraftFile } from "../system/drafts.ts";
 import { makePrivateFolder, readWhole, sameContent } from "../system/files.ts";
 
 export interface TrimTarget {
@@ -55,10 +55,10 @@ function inheritedIds(
   if (openIds.length === 0 && mentioned.length === 0) return [];
   const bytes = readWhole(draftPath);
   const own = new Set(kept.own);
-  const earlier = branch?.snapshot.pointers ?? earlierCuts(home).heldFor(sourceId);
+  const earlier = branch?.snapshot.pointers ?? earlierCuts(home).heldIds(sourceId);
   const known = new Set([...earlier, ...kept.held]);
-  const placed = [...scanPlaced(nameOfCopy(fork.id, bytes), bytes), ...pickKnown(mentioned, known)];
-  const needed = withNested(new PackReader(home), placed, known, kept.selfContained);
+  const placed = [...scanPlaced(nameSnapshotCopy(fork.id, bytes), bytes), ...pickKnown(mentioned, known)];
+  const needed = collectStoredIds(new PackReader(home), placed, known, kept.selfContained);
   return [...needed].filter((id) => !own.has(id));
 }
 
@@ -94,16 +94,16 @@ const isInLedger = (home: string, { id }: Fork): boolean =>
 function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, writer: ForkWriter): Trimmed {
   const { home } = target;
   const { blocks } = plan.restored ?? forking.source.conversation;
-  const contentOf = (block: Block): Content => writer.contentOf(block);
+  const blockContent = (block: Block): Content => writer.blockContent(block);
   const keep = (put: Put): KeptCut =>
-    keepCut(plan.cut, { blocks, unfolded: plan.restored?.unfolded, advice: plan.advice, contentOf }, put);
+    keepCut(plan.cut, { blocks, unfolded: plan.restored?.unfolded, advice: plan.advice, blockContent }, put);
   const places = writer.places(target.out);
   let fork = places.next().value;
-  if (target.dryRun) return { fork, ids: keep(({ bytes }) => digestOf(bytes)).ids };
+  if (target.dryRun) return { fork, ids: keep(({ bytes }) => sha256Hex(bytes)).ids };
 
   // Opened first, so that a folder that cannot be written fails before anything is stored.
   if (fork.install) makePrivateFolder(scratchFolder(home));
-  let draft = new Draft(fork.install ? scratchFolder(home) : path.dirname(fork.path));
+  let draft = new DraftFile(fork.install ? scratchFolder(home) : path.dirname(fork.path));
   let pack: PackWriter | undefined;
   try {
     return withLease(home, "write", () => {
@@ -116,7 +116,7 @@ function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, w
         const openIds: string[] = [];
         writer.write(fork, kept.edits, target.branch, (raw) => {
           draft.write(raw, "latin1");
-          for (const id of pointerIdsIn(raw)) if (!kept.selfContained.has(id)) openIds.push(id);
+          for (const id of findPointerIds(raw)) if (!kept.selfContained.has(id)) openIds.push(id);
         });
         draft.finish();
         // A fork can outlive its ledger entry, which `delete --session` removes.
@@ -128,7 +128,7 @@ function storeAndPublish(forking: Forking, plan: ForkPlan, target: TrimTarget, w
         if (sameContent(draft.path, fork.path)) return { fork: { ...fork, existed: true }, ids };
         draft.discard();
         fork = places.next().value;
-        draft = new Draft(path.dirname(fork.path));
+        draft = new DraftFile(path.dirname(fork.path));
       }
     });
   } finally {

@@ -1,6 +1,6 @@
 // Takes deleted sessions out of the shared folder. `forget` has marked them, so any later share lacks them too.
 import { LaganError } from "../base/errors.ts";
-import { share } from "../sessions/machines/pool.ts";
+import { shareFigures } from "../sessions/machines/pool.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import { readRecords, joinByTranscript } from "../store/billing/call-records.ts";
 import { hasShared } from "../store/shared/membership.ts";
@@ -15,7 +15,7 @@ export async function unshare(workspace: Workspace): Promise<string[]> {
   if (!sharing) return [LATER];
   try {
     const recorded = joinByTranscript(readRecords(home).batches);
-    const { exchanged } = await share(workspace, sharing, { recorded, roots: [] });
+    const { exchanged } = await shareFigures(workspace, sharing, { recorded, roots: [] });
     return exchanged.isSent ? [] : [...exchanged.unreadable, ...exchanged.warnings, LATER];
   } catch (error) {
     if (error instanceof LaganError) return [error.message, LATER];

@@ -1,6 +1,6 @@
 // Finds flags among the command-line arguments that lagan passes on to a client.
 
-interface Flag {
+interface FoundFlag {
   readonly value: string;
   /** The arguments that it takes up, `end` excluded. */
   readonly start: number;
@@ -8,13 +8,13 @@ interface Flag {
 }
 
 /** The arguments that can be flags: those before any `--`. */
-export function optionsIn(args: readonly string[]): readonly string[] {
+export function beforeDoubleDash(args: readonly string[]): readonly string[] {
   return args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
 }
 
 /** Each use of a flag that takes a value, as `--name value`, `--name=value` or `-nvalue`. */
-export function flagsIn(args: readonly string[], ...names: readonly string[]): Flag[] {
-  const options = optionsIn(args);
+export function findFlags(args: readonly string[], ...names: readonly string[]): FoundFlag[] {
+  const options = beforeDoubleDash(args);
   return options.flatMap((arg, start) => {
     const next = options[start + 1];
     if (names.includes(arg)) return next === undefined ? [] : { value: next, start, end: start + 2 };
@@ -26,5 +26,5 @@ export function flagsIn(args: readonly string[], ...names: readonly string[]): F
 
 /** If the flag is repeated, its last value. */
 export function flagValue(args: readonly string[], ...names: readonly string[]): string | undefined {
-  return flagsIn(args, ...names).at(-1)?.value;
+  return findFlags(args, ...names).at(-1)?.value;
 }

@@ -8,16 +8,16 @@ const AGO = /^(\d{1,5}) ?([hdw])$/;
 const UNIT_MS: Readonly<Record<string, number>> = { h: HOUR_MS, d: DAY_MS, w: 7 * DAY_MS };
 
 /** From `since` up to, but not including, `until`. */
-export interface Range {
+export interface TimeRange {
   readonly since: number;
   readonly until: number;
 }
 
-export const ALL_TIME: Range = { since: -Infinity, until: Infinity };
+export const ALL_TIME: TimeRange = { since: -Infinity, until: Infinity };
 
 const formatDay = (wall: number): string => new Date(wall).toISOString().slice(0, 10);
 
-export function mondayOf(day: string): string {
+export function startOfWeek(day: string): string {
   const date = new Date(day);
   return formatDay(date.getTime() - ((date.getUTCDay() + 6) % 7) * DAY_MS);
 }
@@ -87,7 +87,7 @@ export class Calendar {
 
   /** The Monday of the week. */
   week(at: number): string {
-    return mondayOf(this.day(at));
+    return startOfWeek(this.day(at));
   }
 
   /** The start of the day that is `days` after the one that `at` is in. */
@@ -96,19 +96,19 @@ export class Calendar {
   }
 
   /** The stretch of time that a typed date names: a whole day or month, or an instant. */
-  async period(typed: string, now: number, mayBeAhead = false): Promise<Range> {
+  async period(typed: string, now: number, mayBeAhead = false): Promise<TimeRange> {
     const text = plain(typed);
     const refuse = (why = "Try 2026-12-01, Dec 1, yesterday or 7d."): never => {
       throw new LaganError(`"${typed}" is not a date that lagan can read. ${why}`, "usage");
     };
-    const whole = (year: number, month: number, day?: number): Range => {
+    const whole = (year: number, month: number, day?: number): TimeRange => {
       const start = new Date(Date.UTC(year, month - 1, day ?? 1));
       if (start.getUTCMonth() !== month - 1 || start.getUTCDate() !== (day ?? 1))
         refuse("There is no such day.");
       const end = day === undefined ? Date.UTC(year, month, 1) : start.getTime() + DAY_MS;
       return { since: this.#instant(start.getTime()), until: this.#instant(end) };
     };
-    const instant = (at: number): Range => ({ since: at, until: at + 1 });
+    const instant = (at: number): TimeRange => ({ since: at, until: at + 1 });
     // A bill is about the past: "Friday" and "Dec 30" mean the latest one.
     const isTooLate = (wall: number): boolean => !mayBeAhead && wall > Date.parse(this.day(now));
 
@@ -162,7 +162,7 @@ export class Calendar {
   }
 
   /** Both ends are included whole. */
-  async range(since: string | undefined, until: string | undefined, now: number): Promise<Range> {
+  async range(since: string | undefined, until: string | undefined, now: number): Promise<TimeRange> {
     const range = {
       since: since === undefined ? -Infinity : await this.#start(since, now),
       until: until === undefined ? Infinity : (await this.period(until, now)).until,

@@ -1,14 +1,14 @@
 // The error that is meant for the user, and ways to go on after one.
 
 /** Decides the exit code: the work failed, the request was malformed, or a guard refused it. */
-export type Fault = "failed" | "usage" | "refused";
+export type FaultKind = "failed" | "usage" | "refused";
 
 /** An error whose message is written for the user. Anything else that is thrown is a bug. */
 export class LaganError extends Error {
   override readonly name = "LaganError";
-  readonly fault: Fault;
+  readonly fault: FaultKind;
 
-  constructor(message: string, fault: Fault = "failed", options?: ErrorOptions) {
+  constructor(message: string, fault: FaultKind = "failed", options?: ErrorOptions) {
     super(message, options);
     this.fault = fault;
   }

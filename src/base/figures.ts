@@ -1,5 +1,5 @@
 // How figures are written for people.
-import { grouped } from "./text.ts";
+import { formatThousands } from "./text.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "./time.ts";
 
 const UNITS = [
@@ -27,7 +27,7 @@ export function dollars(usd: number): string {
   const size = Math.abs(usd);
   if (size > 0 && size < 0.0005) return usd > 0 ? "<$0.001" : "-$0.000";
   const [whole, fraction] = size.toFixed(size > 0 && size < 0.0995 ? 3 : 2).split(".");
-  return `${usd < 0 ? "-" : ""}$${grouped(Number(whole))}.${fraction}`;
+  return `${usd < 0 ? "-" : ""}$${formatThousands(Number(whole))}.${fraction}`;
 }
 
 /** 40s, 12m, 3h, 9d. */

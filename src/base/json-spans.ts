@@ -37,7 +37,7 @@ const UNFINISHED = -1;
 export const TOO_DEEP = -2;
 
 /** A text's UTF-8 bytes, as a Latin-1 string. */
-export function rawOf(text: string): string {
+export function toLatin1Bytes(text: string): string {
   return /[^ -~]/.test(text) ? Buffer.from(text).toString("latin1") : text;
 }
 
@@ -183,14 +183,14 @@ export class JsonBytes {
   /** Replaces the value at `path`, if there is one, with JSON text. */
   replace(path: JsonPath, json: string): void {
     const span = this.find(path);
-    if (span) this.splice(span, rawOf(json));
+    if (span) this.splice(span, toLatin1Bytes(json));
   }
 
   /** Like `replace`, but adds the last key to its object if that lacks it. The object must have some other key. */
   set(path: JsonPath, json: string): void {
     if (this.find(path)) return this.replace(path, json);
     const end = this.find(path.slice(0, -1))!.end - 1;
-    this.splice({ start: end, end }, rawOf(`,${JSON.stringify(path.at(-1))}:${json}`));
+    this.splice({ start: end, end }, toLatin1Bytes(`,${JSON.stringify(path.at(-1))}:${json}`));
   }
 
   /** Replaces a span with other bytes, given as Latin-1. */

@@ -1,5 +1,5 @@
 // JSON strings at the level of bytes. `raw` is JSON held as Latin-1, as in json-spans.ts.
-import { rawOf } from "./json-spans.ts";
+import { toLatin1Bytes } from "./json-spans.ts";
 
 const UNICODE_ESCAPE = /\\\\|\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})|\\u(?!00[0-7])([0-9a-f]{4})/gi;
 const MAYBE_WIDE_ESCAPE = /\\u(?!00[0-7])/;
@@ -24,7 +24,7 @@ export function stringBytes(raw: string): Buffer {
 
 /** The same for a text that has been parsed. */
 export function textBytes(text: string): Buffer {
-  return text.isWellFormed() ? Buffer.from(text) : stringBytes(rawOf(JSON.stringify(text)));
+  return text.isWellFormed() ? Buffer.from(text) : stringBytes(toLatin1Bytes(JSON.stringify(text)));
 }
 
 /** Replaces each escape of half a surrogate pair, which the API refuses, by U+FFFD. */

@@ -22,6 +22,6 @@ const SHAPES: readonly (readonly [what: string, pattern: RegExp])[] = [
 ];
 
 /** The kinds of secret that the text seems to hold. Never the secrets themselves. */
-export function secretsIn(text: string): string[] {
+export function findSecretKinds(text: string): string[] {
   return [...new Set(SHAPES.flatMap(([what, pattern]) => (pattern.test(text) ? what : [])))];
 }

@@ -7,7 +7,7 @@ export interface Estimate {
   readonly interval: readonly [low: number, high: number] | null;
 }
 
-export interface Share {
+export interface HitRate {
   readonly hits: number;
   /** At least 1. */
   readonly trials: number;
@@ -25,7 +25,7 @@ const withMargin = (value: number, margin: number): Estimate => ({
   interval: [value - margin, value + margin],
 });
 
-function wilson({ hits, trials }: Share): [low: number, high: number] {
+function wilson({ hits, trials }: HitRate): [low: number, high: number] {
   const centre = hits + Z ** 2 / 2;
   const half = Z * Math.sqrt((hits * (trials - hits)) / trials + Z ** 2 / 4);
   const scale = trials + Z ** 2;
@@ -33,12 +33,12 @@ function wilson({ hits, trials }: Share): [low: number, high: number] {
 }
 
 /** The share of hits, with Wilson's interval, which holds up at none and at all. */
-export function rate(share: Share): Estimate {
+export function rate(share: HitRate): Estimate {
   return { value: share.hits / share.trials, interval: wilson(share) };
 }
 
 /** The rate of `a` less that of `b`, with Newcombe's interval. */
-export function rateDifference(a: Share, b: Share): Estimate {
+export function rateDifference(a: HitRate, b: HitRate): Estimate {
   const p = a.hits / a.trials;
   const q = b.hits / b.trials;
   const [lowP, highP] = wilson(a);
@@ -51,7 +51,7 @@ export function rateDifference(a: Share, b: Share): Estimate {
 }
 
 /** Fisher's exact test: the chance of a split at least this unlikely, if both have one rate. */
-export function exactP(a: Share, b: Share): number {
+export function exactP(a: HitRate, b: HitRate): number {
   const hits = a.hits + b.hits;
   const all = jStat.combinationln(a.trials + b.trials, hits);
   const chance = (k: number): number =>

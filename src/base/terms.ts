@@ -4,7 +4,7 @@ import { maxBy, sumBy } from "./lists.ts";
 import { spellLetters } from "./spellings.ts";
 import { inert } from "./text.ts";
 
-export interface Found {
+export interface TermsMatch {
   /** No term is only part of a longer word. */
   readonly wholeWords: boolean;
   /** The words stand together as the shell's quotes had them. */
@@ -94,7 +94,7 @@ function makeSieve(term: string): Sieve {
   };
 }
 
-export class Terms {
+export class SearchTerms {
   /** The longest comes first, as it rules out most. */
   readonly sieves: readonly Sieve[];
   readonly #any: readonly RegExp[];
@@ -125,10 +125,11 @@ export class Terms {
   }
 
   /** False if these raw bytes cannot hold all the terms. */
-  readonly mayBeIn = (latin1: string): boolean => this.sieves.every(({ pattern }) => pattern.test(latin1));
+  readonly mayMatchBytes = (latin1: string): boolean =>
+    this.sieves.every(({ pattern }) => pattern.test(latin1));
 
   /** Undefined unless the text has every term. */
-  find(text: string): Found | undefined {
+  find(text: string): TermsMatch | undefined {
     if (!this.#any.every((term) => term.test(text))) return undefined;
     const search = (terms: readonly RegExp[]): number[] => terms.map((term) => text.search(term));
     const together = search(this.#together);
@@ -138,7 +139,7 @@ export class Terms {
   }
 
   /** Where the terms are in a text, in order and with no overlap. */
-  marksIn(text: string): Snippet["marks"] {
+  findMarks(text: string): Snippet["marks"] {
     if (this.isEmpty) return [];
     return Array.from(
       text.matchAll(this.#marked),
@@ -147,7 +148,7 @@ export class Terms {
   }
 
   /** One line of the text around a place, safe to show. */
-  snippetOf(text: string, at: number): Snippet {
+  makeSnippet(text: string, at: number): Snippet {
     const start = Math.max(0, at - BEFORE_CHARS);
     const end = start + SNIPPET_CHARS;
     const line = inert(text.slice(start, end))
@@ -156,6 +157,6 @@ export class Terms {
       .trim();
     // Joining makes a fresh string, where a slice would keep the whole text in memory.
     const snippet = [start > 0 ? "…" : "", line, end < text.length ? "…" : ""].join("");
-    return { snippet, marks: this.marksIn(snippet) };
+    return { snippet, marks: this.findMarks(snippet) };
   }
 }

@@ -48,11 +48,11 @@ export function pathTail(path: string, max: number): string {
 }
 
 export function plural(count: number, noun: string, nouns = `${noun}s`): string {
-  return `${grouped(count)} ${count === 1 ? noun : nouns}`;
+  return `${formatThousands(count)} ${count === 1 ? noun : nouns}`;
 }
 
 /** 1234567 as "1,234,567". `toLocaleString` would load ICU data, which doubles a short run's time. */
-export function grouped(count: number): string {
+export function formatThousands(count: number): string {
   return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
@@ -60,6 +60,6 @@ export function grouped(count: number): string {
 const caseless = (text: string): string => text.toLowerCase().normalize();
 
 /** Whether `text` contains `part`, in any case and Unicode form. */
-export function has(text: string, part = ""): boolean {
+export function includesCaseless(text: string, part = ""): boolean {
   return caseless(text).includes(caseless(part));
 }

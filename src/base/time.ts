@@ -15,7 +15,7 @@ export const isTime = (value: unknown): value is number =>
   typeof value === "number" && value >= 0 && value < YEAR_10000;
 
 /** Epoch seconds, epoch milliseconds or an ISO time, as epoch milliseconds; NaN for anything else. */
-export function timeOf(value: unknown): number {
+export function parseEpochMs(value: unknown): number {
   let at = typeof value === "string" ? Date.parse(value) : value;
   // As milliseconds, a number this small would be a time before 1974.
   if (typeof value === "number" && value < 1e11) at = value * 1000;

@@ -12,7 +12,7 @@ export function parseCount(typed: string): number | undefined {
 
 /** A project that is given as `=PATH` means exactly that folder. Without the sign it means any path that contains it. */
 export const EXACT = "=";
-export const exactly = (project: string): string => EXACT + project;
+export const exactProject = (project: string): string => EXACT + project;
 
 /** A yes or a no, as a URL or a variable spells it. Undefined for any other text. */
 export function parseSwitch(typed: string): boolean | undefined {

@@ -4,11 +4,11 @@ import { dollars } from "../base/figures.ts";
 import { plural } from "../base/text.ts";
 import type { Client } from "../clients/client.ts";
 import type { Options } from "../core/options.ts";
-import { ADDITIONS, dietSavedUsd, isDecided, pays } from "../reports/advice/additions.ts";
-import { selectionOf } from "../reports/advice/selection.ts";
-import { tenths } from "../reports/bench/words.ts";
+import { ADDITIONS, dietSavedUsd, isDecided, isWorthOffering } from "../reports/advice/additions.ts";
+import { buildSelection } from "../reports/advice/selection.ts";
+import { formatTenths } from "../reports/bench/words.ts";
 import type { ClientForecast } from "../reports/cuts/autopilot.ts";
-import { diet, isGentle, type DietItem } from "../reports/diet/diet.ts";
+import { diet, keepsInReach, type DietItem } from "../reports/diet/diet.ts";
 import { overviewRange } from "../reports/overview.ts";
 import { MEMORY_REASON } from "../reports/words.ts";
 import type { Sessions } from "../sessions/sessions.ts";
@@ -28,13 +28,18 @@ type SavingRow = readonly [name: string, savedUsd: number, note: string];
 function savingsTable(rows: readonly SavingRow[], { clientUsd }: ClientForecast): string[] {
   return table(
     ["", right(), right(), flexible()],
-    rows.map(([name, usd, note]) => [name, dollars(usd), tenths((100 * usd) / clientUsd), paint.dim(note)]),
+    rows.map(([name, usd, note]) => [
+      name,
+      dollars(usd),
+      formatTenths((100 * usd) / clientUsd),
+      paint.dim(note),
+    ]),
     "  ",
   );
 }
 
 async function askAboutDiet(sessions: Sessions): Promise<DietItem[]> {
-  const spare = (await diet.run({}, sessions)).items.filter(isGentle);
+  const spare = (await diet.run({}, sessions)).items.filter(keepsInReach);
   if (spare.length === 0) return [];
   print(["", "Every request also carries tools and skills that you rarely use."]);
   await showDietPlan(sessions.workspace, spare);
@@ -52,7 +57,7 @@ export async function fitToUser(
   if (spending.history.files.length === 0) return undefined;
   notice("Replaying your latest sessions…");
   const range = overviewRange(spending, workspace.now);
-  const selection = selectionOf(spending.narrowed({ range }), workspace, {
+  const selection = buildSelection(spending.narrowed({ range }), workspace, {
     choices: given,
     withMidTurn: true,
   });
@@ -82,15 +87,15 @@ export async function fitToUser(
     ),
     "",
     ...savingsTable(rows, figures),
-    ...(pays(figures.savedUsd, figures) ? [] : ["", paragraph(MEMORY_REASON)]),
+    ...(isWorthOffering(figures.savedUsd, figures) ? [] : ["", paragraph(MEMORY_REASON)]),
     "",
   ]);
 
   let options: Options = {};
   for (const { addition, usd } of additions) {
-    if (!pays(usd, figures) || isDecided(addition, given, selection)) continue;
+    if (!isWorthOffering(usd, figures) || isDecided(addition, given, selection)) continue;
     if (await confirmOrStop(paragraph(`${addition.flag}: ${addition.question}`)))
       options = { ...options, [addition.option]: true };
   }
-  return { options, dietItems: pays(dietUsd ?? 0, figures) ? await askAboutDiet(sessions) : [] };
+  return { options, dietItems: isWorthOffering(dietUsd ?? 0, figures) ? await askAboutDiet(sessions) : [] };
 }

@@ -8,5 +8,5 @@ export async function chosenDestination(
 ): Promise<Destination | undefined> {
   if (flags.otlp === undefined) return undefined;
   if (flags.demo) reject("--otlp cannot be used with --demo: made-up calls would join your team's figures.");
-  return (await import("../otlp/destination.ts")).destinationOf(flags.otlp, flags.otlpProjects);
+  return (await import("../otlp/destination.ts")).parseDestination(flags.otlp, flags.otlpProjects);
 }

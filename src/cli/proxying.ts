@@ -2,9 +2,9 @@
 import path from "node:path";
 import type { Client } from "../clients/client.ts";
 import { clientsWith } from "../clients/registry.ts";
-import { limitHostAt } from "../plugin/helper-process.ts";
+import { createLimitHost } from "../plugin/helper-process.ts";
 import { watchLimits, type LimitWatch } from "../plugin/limit-watch.ts";
-import { optimisingOf } from "../proxy/optimising.ts";
+import { resolveOptimising } from "../proxy/optimising.ts";
 import type { Optimising, ProxySettings } from "../proxy/settings.ts";
 import { watch } from "../proxy/watch.ts";
 import { givenPolicy } from "../sessions/choices.ts";
@@ -31,7 +31,7 @@ export function chosenOptimising(
     refuseIfUnattended(flags, "the proxy edits nothing unless the harness passes --optimize and --policy.");
   if (flags.bodies === false && (optimize || filter))
     warn(["--no-bodies does not cover cut content, which is stored so that it can be recalled."]);
-  return optimisingOf(workspace, flags, {
+  return resolveOptimising(workspace, flags, {
     source: pluginSource(workspace),
     clients,
     clientArgs,
@@ -58,18 +58,18 @@ export function watchRequests(
 ): Watching {
   const helper = path.join(path.dirname(program), "plugin-helper.js");
   const watches = new Set<LimitWatch>();
-  const warnIn = (session: string | undefined) => (text: string) =>
+  const makeWarner = (session: string | undefined) => (text: string) =>
     settings.tell({ kind: "warning", at: Date.now(), session, text });
   const answered: ProxySettings["answered"] = (session, userAgent, windows) => {
     if (sharing) refreshShare(home, config, sharing.unattended);
     const client = clientsWith("sender").find(({ sender }) => sender.userAgent.test(userAgent));
     const hasOwnQuota = client?.quota !== undefined && !client.isUsual;
-    const host = limitHostAt({ node: process.execPath, helper, home }, warnIn(session), hasOwnQuota);
+    const host = createLimitHost({ node: process.execPath, helper, home }, makeWarner(session), hasOwnQuota);
     watches.add(watchLimits({ sessionId: session, client: client?.name, windows, shownBy: "proxy" }, host));
   };
   return {
     tap: watch({ ...settings, home, models, answered }),
-    warn: warnIn(undefined),
+    warn: makeWarner(undefined),
     settled: () => Promise.all(Array.from(watches, (each) => each.settled)),
   };
 }

@@ -2,7 +2,7 @@
 import type { History } from "../sessions/billing/history.ts";
 import { Sessions } from "../sessions/sessions.ts";
 import { readConfig } from "../store/config.ts";
-import { tuneFor } from "../system/engine.ts";
+import { tuneForInput } from "../system/engine.ts";
 import { Exit } from "./exit.ts";
 import type { CommonFlags } from "./table/index.ts";
 import { warn, withProgress } from "./terminal.ts";
@@ -11,7 +11,10 @@ import { openWorkspace } from "./workspace.ts";
 const MAX_WARNINGS = 5;
 
 export async function openSessions(flags: CommonFlags, loadConfig?: typeof readConfig): Promise<Sessions> {
-  return new Sessions(await openWorkspace(flags, loadConfig), { track: withProgress, beforeRead: tuneFor });
+  return new Sessions(await openWorkspace(flags, loadConfig), {
+    track: withProgress,
+    beforeRead: tuneForInput,
+  });
 }
 
 /** Says what a report skipped. A file that could not be read makes it incomplete. */

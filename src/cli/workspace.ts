@@ -2,7 +2,7 @@
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 import { LaganError } from "../base/errors.ts";
-import { clientFor } from "../clients/registry.ts";
+import { findCapableClient } from "../clients/registry.ts";
 import type { PluginSource } from "../clients/setup/program-folder.ts";
 import { modelTable } from "../core/billing/models.ts";
 import type { Values } from "../core/inputs.ts";
@@ -12,13 +12,13 @@ import {
   USUAL,
   findSession,
   listSessions,
-  ofProject,
+  filterByProject,
   oldestFirst,
 } from "../sessions/find.ts";
 import { foldersToRead, type Workspace } from "../sessions/workspace.ts";
 import { readConfig } from "../store/config.ts";
 import { absolutePath, laganHome, recordingsFolder } from "../store/home.ts";
-import { sharingOf } from "../store/shared/sharing.ts";
+import { resolveSharing } from "../store/shared/sharing.ts";
 import { isFolder } from "../system/files.ts";
 import type { SESSION_FLAGS } from "./table/entry.ts";
 import type { CommonFlags } from "./table/index.ts";
@@ -38,7 +38,7 @@ export async function openWorkspace(
   const program = fileURLToPath(new URL("lagan.js", import.meta.url));
   const running = { program, version: LAGAN_VERSION, now, client: options.client };
   if (options.demo) {
-    const { root, home } = await clientFor("samples", options.client).samples(now);
+    const { root, home } = await findCapableClient("samples", options.client).samples(now);
     notice("These are made-up sample sessions, not yours.");
     return {
       home,
@@ -70,7 +70,7 @@ export async function openWorkspace(
     models: modelTable(config.models),
     ...foldersToRead(home, config, named, options.live),
     demo: false,
-    sharing: named ? undefined : sharingOf(home, config, options.unattended),
+    sharing: named ? undefined : resolveSharing(home, config, options.unattended),
     flags,
     ...running,
   };
@@ -105,7 +105,7 @@ export function chooseSession(
       .map((name) => ` For those of ${name}, pass --client ${name}.`)
       .join("");
   };
-  const own = options.latest || demo ? files : ofProject(files, process.cwd());
+  const own = options.latest || demo ? files : filterByProject(files, process.cwd());
   const latest = oldestFirst(own.length > 0 ? own : files).at(-1);
   if (latest === undefined) {
     const none = client ? `No sessions of ${client} were found.` : `No sessions in ${roots.join(" or ")}.`;
@@ -114,7 +114,7 @@ export function chooseSession(
   }
   if (own.length > 0) return latest;
   const here = `${path.basename(process.cwd())} has no sessions`;
-  const elsewhere = hint((all) => ofProject(all, process.cwd()));
+  const elsewhere = hint((all) => filterByProject(all, process.cwd()));
   if (use === "write")
     throw new LaganError(
       `${here}. Name one from "lagan sessions", or pass --latest for the latest of any project.${elsewhere}`,

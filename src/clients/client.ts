@@ -5,7 +5,7 @@
 //
 //   export const toy: Client = {
 //     name: "toy",
-//     files: { folders: () => [toyFolder], depth: 0, roleOf: (name) => …, sessionId: (file) => … },
+//     files: { folders: () => [toyFolder], depth: 0, classify: (name) => …, sessionId: (file) => … },
 //     reading: { scan, open },
 //   };
 //
@@ -34,10 +34,10 @@ import type { Extensible } from "./extension.ts";
 import type { Forking } from "./forking.ts";
 import type { Launcher } from "./launcher.ts";
 import type { Levers } from "./levers.ts";
-import type { ReceiverFor } from "./moving.ts";
+import type { MakeReceiver } from "./moving.ts";
 import type { Offers, ToolHistory } from "./offers.ts";
 import type { PassageRequest, PassagesRead } from "./passages.ts";
-import type { Sender } from "./sender.ts";
+import type { ProxiedClient } from "./sender.ts";
 import type { Check } from "./setup/checks.ts";
 import type { Installer } from "./setup/installer.ts";
 import type { SessionFacts, WindowSummary } from "./summary.ts";
@@ -69,14 +69,14 @@ export interface Client {
   /** For a client whose files show how much of a subscription is used. */
   readonly quota?: {
     /** What the provider said of the quota, each time that the file records it. With `lastBytes`, its end is enough. */
-    readingsIn(file: string, lastBytes?: number): Reading[];
+    readReadings(file: string, lastBytes?: number): Reading[];
     /** A key for the sign-in that the session ran under, which a reading holds as its `folder`. */
-    folderOf?(file: string): string | undefined;
+    signInFolder?(file: string): string | undefined;
     /** When the session last heard from the provider. */
     repliedAt?(file: string): number | undefined;
   };
   /** How the proxy knows its requests, and when it summarises. */
-  readonly sender?: Sender;
+  readonly sender?: ProxiedClient;
   /** Starts it behind the proxy. */
   readonly launcher?: () => Promise<Launcher>;
   /** For a client whose hooks reach lagan by calling a tool of lagan's MCP server. The answer is sent as JSON. */
@@ -84,7 +84,7 @@ export interface Client {
   /** For a client that loads a module of lagan's into its own process, which then does the cutting. */
   readonly extension?: () => Promise<Extensible>;
   /** Takes in a session that is moved from another client. */
-  readonly receiver?: () => Promise<ReceiverFor>;
+  readonly receiver?: () => Promise<MakeReceiver>;
   /** For `install`, `uninstall` and `run`. */
   readonly setup?: {
     /** False if installing adds only recall. The client's autopilot is then the proxy. */
@@ -148,7 +148,7 @@ export interface Files {
   /** How many levels of folders can lie between one of `folders` and a session's file. */
   readonly depth: number;
   /** Goes by the name alone. Undefined for a file that is not this client's. */
-  roleOf(fileName: string): FileRole | undefined;
+  classify(fileName: string): FileRole | undefined;
   /** For a file whose name could be any client's, and whose place shows that it is this one's. */
   claims?(file: string): boolean;
   sessionId(file: string): string;
@@ -157,12 +157,12 @@ export interface Files {
   /** A database's sessions, each by a path that begins with the database's. Those paths are no files. */
   contents?(database: string): string[];
   /** For a session whose changes the file's own size and times do not show. Throws if there is no such session. */
-  stateOf?(file: string): FileState;
+  readState?(file: string): FileState;
   /** False for a compressed file or a database, whose text `search` cannot look for in its bytes. */
   isPlain?(file: string): boolean;
   /** The JSON key from which every passage of a plain file gets its time. With it, `search` can pass over old files. */
   readonly timeKey?: string;
-  /** A snapshot keeps a file's bytes without its name. If they open as this client's do, gives a name that `roleOf` knows. */
+  /** A snapshot keeps a file's bytes without its name. If they open as this client's do, gives a name that `classify` knows. */
   nameOfCopy?(id: string, opening: string): string | undefined;
   /** Other files or folders that hold the session's requests, such as its subagents'. */
   relatedPaths?(file: string): string[];
@@ -171,11 +171,11 @@ export interface Files {
   /** False for a file that is named as a session's could be, but is something else. */
   isSession?(file: string): boolean;
   /** A key that is the same for two copies of one conversation. Undefined for a file that holds none. */
-  conversationIn?(file: string): string | undefined;
+  conversationKey?(file: string): string | undefined;
   /** For a client that can have several files for one session: the highest rank is the current one. Compared in order. */
-  rankOf?(file: string): readonly number[];
+  rank?(file: string): readonly number[];
   /** The folder that the session runs in, by its own records. */
-  folderOf?(file: string): string | undefined;
+  workingFolder?(file: string): string | undefined;
   /** Whether the file lies where the client keeps that folder's sessions. */
   isFiledUnder?(file: string, folder: string): boolean;
   /** The time of the last message, in epoch milliseconds. Without it, the file's own time counts. */
@@ -198,7 +198,7 @@ export interface SessionReader {
   /** Goes through all of the file's text, for `search`. Without this, only the present window is searched. */
   passages?(file: string, request: PassageRequest): PassagesRead;
   /** The tools, skills and instructions that the session was offered, and which of them it used. */
-  offersIn?(file: string): Offers;
+  readOffers?(file: string): Offers;
   /** Which tools the sessions under these folders have ever called. */
   readonly toolHistory?: (roots: readonly string[]) => ToolHistory;
 }
@@ -207,7 +207,7 @@ export interface SessionReader {
 export interface ScannedFile {
   /** Whose requests they are, and which of the file's bytes were read. */
   readonly origin: Origin;
-  /** From `stampOf`. While it holds, the file is not scanned again. */
+  /** From `formatStamp`. While it holds, the file is not scanned again. */
   readonly stamp: string;
   /** The id of the session that lagan forked this one from. */
   readonly forkOf: string | null;

@@ -1,5 +1,5 @@
 // What a client reports to `audit` about its window: content that went, and limits that changed.
-import { pricesAt, type ModelTable } from "../core/billing/models.ts";
+import { findListPrices, type ModelTable } from "../core/billing/models.ts";
 import type { QuotaReading } from "../core/billing/quota-sources.ts";
 import { FINDINGS } from "../recordings/recorded-call.ts";
 
@@ -34,7 +34,7 @@ export const reread = (tokens: number, model: string): Worth => ({ model, prompt
 export function worthUsd(worth: ContextEvent["worth"], models: ModelTable): number | null {
   if (!worth) return worth;
   const { model, promptTokens, at, input = 0, read = 0, output = 0 } = worth;
-  const prices = pricesAt(models(model), promptTokens, at);
+  const prices = findListPrices(models(model), promptTokens, at);
   return prices ? (input * prices.input + read * prices.read + output * prices.output) / 1e6 : null;
 }
 

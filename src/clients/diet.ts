@@ -1,21 +1,21 @@
 // A client whose prefix lagan can shrink: what it would do about each thing that is offered, and how it does so.
-import type { Setting } from "../store/journals/settings-changes.ts";
+import type { ClientSetting } from "../store/journals/settings-changes.ts";
 import type { Offer, OfferKind } from "./offers.ts";
 import type { PluginSource } from "./setup/program-folder.ts";
 
 export type ItemKind = OfferKind | "plugin";
 
 /** What to do about one item. */
-export interface Lever {
+export interface DietAction {
   /** `defer` and `shorten` keep it reachable. `show` is for the user's own text. */
   readonly action: "defer" | "shorten" | "turn-off" | "show" | "keep";
   readonly why: string;
   /** Absent where the diet's plugin makes the change. */
-  readonly setting?: Setting;
+  readonly setting?: ClientSetting;
 }
 
 /** One thing that sessions are offered, with how much it was used. */
-export interface Judged {
+export interface DietItemUsage {
   readonly kind: ItemKind;
   readonly name: string;
   readonly sessions: number;
@@ -42,16 +42,16 @@ export interface DietScene {
 export interface ChosenItem {
   readonly kind: string;
   readonly name: string;
-  readonly setting?: Setting;
+  readonly setting?: ClientSetting;
 }
 
 export interface Diet {
   /** Reads the user's settings, and returns what chooses an item's lever. Adds to `warnings` what it could not read. */
-  levers(scene: DietScene, warnings: string[]): (item: Judged) => Lever;
+  levers(scene: DietScene, warnings: string[]): (item: DietItemUsage) => DietAction;
   /** The plugin that an item comes with. */
-  pluginOf(item: Pick<Judged, "kind" | "name">): string | undefined;
+  findPlugin(item: Pick<DietItemUsage, "kind" | "name">): string | undefined;
   /** What `apply` would add to which file. Throws if that could not be done. */
-  plan(home: string, items: readonly ChosenItem[]): { file: string; settings: readonly Setting[] };
+  plan(home: string, items: readonly ChosenItem[]): { file: string; settings: readonly ClientSetting[] };
   apply(source: PluginSource, items: readonly ChosenItem[]): void;
   /** Returns the keys of the settings that it really took back. */
   undo(home: string): (readonly string[])[];

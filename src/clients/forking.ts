@@ -16,7 +16,7 @@ export interface Forking {
   /** The cut, with whatever else must go for the client and its provider to accept the fork. */
   plan(options: CutOptions, advice: RecallAdvice): ForkPlan;
   /** The line of the session's file that holds a block. */
-  lineOf(block: Block, plan: ForkPlan): number;
+  findLine(block: Block, plan: ForkPlan): number;
   /** Undefined if the session holds no conversation. Throws if the client could not resume it. */
   withWriter<T>(plan: ForkPlan, work: (writer: ForkWriter) => T): T | undefined;
   /** Everything that was said and done, in order, each once. It has a summary only in place of history that it lacks. */
@@ -76,7 +76,7 @@ export type WriteRaw = (raw: string) => void;
 
 export interface ForkWriter {
   /** A block's exact bytes. For a call, its input as JSON. */
-  contentOf(block: Block): Content;
+  blockContent(block: Block): Content;
   /** Where the fork may go, best first. `out` is the user's file or folder. Never a session that has been continued. */
   places(out: string | undefined): Iterator<Fork, never>;
   write(fork: Fork, edits: readonly Edit[], start: BranchStart | undefined, write: WriteRaw): void;

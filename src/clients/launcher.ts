@@ -3,7 +3,7 @@ import type { JsonObject } from "../base/json.ts";
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 
-export interface Invocation {
+export interface LaunchRequest {
   readonly args: readonly string[];
   /** Replaces the base URL that the client is configured with. */
   readonly upstream: URL | undefined;
@@ -25,7 +25,7 @@ export interface Launch {
   readonly scratchFile?: string | undefined;
 }
 
-export interface Plan {
+export interface LaunchPlan {
   /** The base URLs that the client would call without lagan. */
   readonly upstreams: readonly URL[];
   /** Variables from the client's settings, such as HTTPS_PROXY, that the relays now need. */
@@ -39,7 +39,7 @@ export interface Plan {
 }
 
 export interface Launcher {
-  readonly plan: (invocation: Invocation) => Plan;
+  readonly plan: (invocation: LaunchRequest) => LaunchPlan;
   /** It gets the recall tool from the run, but need not list it among a request's tools. */
   readonly hidesRecallTool?: true;
   /** For `serve`: the command that points it at the proxy's `url` by hand, and what to know before that. */

@@ -34,4 +34,4 @@ export interface Receiver {
 }
 
 /** `args` are those that the client will be started with, which can choose its model or provider. */
-export type ReceiverFor = (project: string, models: ModelTable, args: readonly string[]) => Receiver;
+export type MakeReceiver = (project: string, models: ModelTable, args: readonly string[]) => Receiver;

@@ -8,7 +8,7 @@ import {
   placedInPrompt,
   placedInResult,
   placedInSummary,
-  type Placed,
+  type PlacedId,
 } from "../core/cut/placed.ts";
 import type { PASSAGE_KINDS } from "./passage-kinds.ts";
 import type { SessionFacts } from "./summary.ts";
@@ -33,7 +33,7 @@ export interface Passage {
 }
 
 /** The rank that a passage must reach to be of use. Passages rank by their kind, and then the later first. */
-export interface Least {
+export interface LeastRank {
   readonly kind: PassageKind;
   readonly time: number;
 }
@@ -45,7 +45,7 @@ export interface PassageRequest {
    * A reader may pass over any passage of a lesser kind than this, or of the same kind and earlier.
    * It can rise with each visit.
    */
-  readonly least?: Least | undefined;
+  readonly least?: LeastRank | undefined;
   readonly visit: (passage: Passage) => void;
   /** Is given each text that the client attached for the model, most of which are no passages. */
   readonly visitNote?: (text: string) => void;
@@ -64,7 +64,7 @@ export const contentParts = (content: unknown): JsonObject[] =>
   typeof content === "string" ? [{ text: content }] : asArray(content).filter(isObject);
 
 /** The texts of those parts, each on a line of its own. */
-export const textIn = (content: unknown): string =>
+export const contentText = (content: unknown): string =>
   asString(content) ??
   contentParts(content)
     .flatMap(({ text }) => asString(text) ?? [])
@@ -74,12 +74,12 @@ export const textIn = (content: unknown): string =>
 type BarePassage = Omit<Passage, "at" | "prompt">;
 
 /** The passages of a message's content. `classify` says what kind a plain text is. */
-export function passagesIn(content: unknown, classify: (text: string) => PassageKind): BarePassage[] {
+export function splitPassages(content: unknown, classify: (text: string) => PassageKind): BarePassage[] {
   return contentParts(content).flatMap((part): BarePassage[] => {
     if (typeof part.text === "string") return [{ kind: classify(part.text), text: part.text }];
     if (part.type === "tool_result") {
       // A log's lines for calls only repeat what is stored, but its words are nowhere else in the session.
-      const { own, log, rest } = splitLog(textIn(part.content), part.tool_use_id);
+      const { own, log, rest } = splitLog(contentText(part.content), part.tool_use_id);
       const { id: logId, said = [] } = log ? readLog(log) : {};
       return [
         { kind: "result", text: own + rest, answers: asString(part.tool_use_id), logId },
@@ -96,7 +96,7 @@ export function passagesIn(content: unknown, classify: (text: string) => Passage
 
 /** Is shown a conversation's passages in order, and collects the pointers and logs that cuts placed in it. */
 export class PlacedFinder {
-  readonly placed: Placed[] = [];
+  readonly placed: PlacedId[] = [];
   readonly #calls = new Map<string, ToolCall>();
 
   see({ kind, text, call, input, answers, logId }: BarePassage): void {

@@ -14,10 +14,10 @@ export const CLIENTS: readonly Client[] = [...PROGRAMS, makeRecordingsClient(PRO
 export const USUAL_CLIENT: Client = CLIENTS.find(({ isUsual }) => isUsual)!;
 
 /** The client whose file this is. One that none of them knows, as the user can name any, is read as the usual client's. */
-export function clientOf(file: string): Client {
+export function identifyClient(file: string): Client {
   const name = path.basename(file);
   return (
-    CLIENTS.find(({ isUsual, files }) => !isUsual && (files.roleOf(name) ?? files.claims?.(file))) ??
+    CLIENTS.find(({ isUsual, files }) => !isUsual && (files.classify(name) ?? files.claims?.(file))) ??
     USUAL_CLIENT
   );
 }
@@ -34,7 +34,7 @@ export const clientsWith = <Capability extends keyof Client>(
   CLIENTS.filter((client): client is ClientWith<Capability> => client[capability] !== undefined);
 
 /** The client that `--client` chose if it has the capability, and otherwise the first that has. */
-export function clientFor<Capability extends keyof Client>(
+export function findCapableClient<Capability extends keyof Client>(
   capability: Capability,
   name?: string,
 ): ClientWith<Capability> {
@@ -43,7 +43,7 @@ export function clientFor<Capability extends keyof Client>(
 }
 
 /** The name under which a snapshot's transcript is read by the client that wrote it. */
-export function nameOfCopy(id: string, opening: Buffer): string {
+export function nameSnapshotCopy(id: string, opening: Buffer): string {
   const start = opening.toString("utf8", 0, 1024);
   return CLIENTS.map(({ files }) => files.nameOfCopy?.(id, start)).find(Boolean) ?? `${id}.jsonl`;
 }

@@ -1,19 +1,19 @@
 // A client as the proxy meets it: a user agent and a session's id on the wire, and whatever its own files add to those.
-import type { ClientFacts, SummariserFor } from "./summarising.ts";
+import type { ClientFacts, MakeSummariser } from "./summarising.ts";
 
-export interface Sender {
+export interface ProxiedClient {
   /** Matches the program's name in its user agent. */
   readonly userAgent: RegExp;
-  readonly summariser: SummariserFor;
+  readonly summariser: MakeSummariser;
   /** How much one step can add to its window, if that is more than is usual. */
   readonly largeStepTokens?: number;
   /** Added to replies that lack them, to make it judge its window by the bill, which is of the request as cut. */
   readonly replyHeaders?: Readonly<Record<string, string>>;
   /** What the session's own file adds to its requests. */
-  factsOf?(sessionId: string): ClientFacts;
+  readFacts?(sessionId: string): ClientFacts;
 }
 
-export const senderAmong = (
-  clients: readonly { readonly sender?: Sender }[],
+export const findSender = (
+  clients: readonly { readonly sender?: ProxiedClient }[],
   program: string | undefined,
-): Sender | undefined => clients.find(({ sender }) => sender?.userAgent.test(program ?? ""))?.sender;
+): ProxiedClient | undefined => clients.find(({ sender }) => sender?.userAgent.test(program ?? ""))?.sender;

@@ -22,16 +22,16 @@ export interface ClientFacts {
   readonly version?: string | undefined;
 }
 
-export type SummariserFor = (model: Model, facts: ClientFacts) => Summariser;
+export type MakeSummariser = (model: Model, facts: ClientFacts) => Summariser;
 
 /** Undefined for a file that is not there or is broken, so that the client's defaults count. */
-export function settingsIn(file: string): unknown {
+export function readClientSettings(file: string): unknown {
   return fs.existsSync(file) ? unlessFault(() => parseHandEdited(file, readWhole(file)).value) : undefined;
 }
 
 /** pi and opencode take four characters for a token. The estimator's unit is about two and a half. */
-export const billedTokensOf = (ownTokens: number, { tokenScale }: Model): number =>
+export const toBilledTokens = (ownTokens: number, { tokenScale }: Model): number =>
   Math.round(((ownTokens * 4) / 2.5) * tokenScale);
 
 /** 4,500 characters, the median of 5 real summaries of pi's. opencode's were not measured, but have much the same form. */
-export const usualSummaryTokens = (model: Model): number => billedTokensOf(4500 / 4, model);
+export const usualSummaryTokens = (model: Model): number => toBilledTokens(4500 / 4, model);

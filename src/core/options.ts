@@ -191,6 +191,6 @@ export function keepsWarm(layers: readonly Options[]): boolean {
 }
 
 /** Returns the options that say what to cut, under the names that `planCut` has for them. */
-export function cutChoicesOf({ level, keep, minSize, fold = true }: Options): CutChoices {
+export function toCutChoices({ level, keep, minSize, fold = true }: Options): CutChoices {
   return { level, keep, minChars: minSize, fold };
 }

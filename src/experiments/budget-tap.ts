@@ -2,29 +2,35 @@
 import { randomUUID } from "node:crypto";
 import { sumBy } from "../base/lists.ts";
 import { TTL_MS, writePrice } from "../core/billing/cache.ts";
-import { chargeKey, chargesOf, type Charge } from "../core/billing/charge.ts";
+import { chargeKey, splitIntoCharges, type Charge } from "../core/billing/charge.ts";
 import { isGenericId } from "../core/billing/reply-ids.ts";
-import { pricesAt, type Model, type ModelTable } from "../core/billing/models.ts";
+import { findListPrices, type Model, type ModelTable } from "../core/billing/models.ts";
 import { listUsd } from "../core/billing/pricing.ts";
 import { outputTokens, windowTokens } from "../core/billing/usage.ts";
-import { type Incoming, type Outcome, type Passage, type Tap, UNTOUCHED } from "../proxy/tap.ts";
+import {
+  type Incoming,
+  type ExchangeOutcome,
+  type TappedRequest,
+  type Tap,
+  UNTOUCHED,
+} from "../proxy/tap.ts";
 import { estimatedPrefix } from "../recordings/conversation.ts";
 import { divergence } from "../wire/divergence.ts";
-import type { Reply } from "../wire/reply.ts";
-import { askedTtl, readRequest, type Request } from "../wire/request.ts";
-import type { Route } from "../wire/route.ts";
-import { kindOf, modelOf, senderOf, type RequestKind } from "../wire/sender.ts";
-import type { Budget } from "./budget.ts";
+import type { ProviderReply } from "../wire/reply.ts";
+import { askedTtl, readRequest, type WireRequest } from "../wire/request.ts";
+import type { ModelRoute } from "../wire/route.ts";
+import { classifyRequest, requestedModel, identifySender, type RequestKind } from "../wire/sender.ts";
+import type { SpendingLimit } from "./budget.ts";
 import { isStep } from "../recordings/recorded-call.ts";
 
 export interface PendingRequest {
   readonly kind: RequestKind;
-  readonly platform: Route["platform"];
+  readonly platform: ModelRoute["platform"];
   readonly clientVersion: string;
   readonly model: Model;
   readonly at: number;
   /** As the client sent it. Undefined if it cannot be parsed. */
-  readonly request: Request | undefined;
+  readonly request: WireRequest | undefined;
   readonly body: Buffer;
 }
 
@@ -32,17 +38,17 @@ export interface PendingRequest {
 export interface BilledRequest extends PendingRequest {
   /** Zero if the API never answered. */
   readonly status: number;
-  readonly reply: Reply;
+  readonly reply: ProviderReply;
   readonly charges: readonly Charge[];
   /** Its billed usage at list prices. */
   readonly usd: number;
 }
 
-export type BodyEdit = Pick<Passage, "body" | "refused">;
+export type BodyEdit = Pick<TappedRequest, "body" | "refused">;
 
 export interface BudgetTapOptions {
   readonly models: ModelTable;
-  readonly budget: Budget;
+  readonly budget: SpendingLimit;
   /** Told of each request before the budget is asked. Must not throw. */
   readonly onPending?: (pending: PendingRequest) => void;
   /** Must not throw. Its argument holds the whole body, so keep only what is needed. */
@@ -57,14 +63,14 @@ const BYTES_PER_TOKEN = 3;
 
 /** The latest request of an agent's conversation that the API answered. */
 interface LastAnswered {
-  readonly request: Request;
+  readonly request: WireRequest;
   readonly at: number;
   readonly model: Model;
   readonly promptTokens: number;
   readonly outputTokens: number;
 }
 
-export function estimatedTokens(request: Request, model: Model): number {
+export function estimatedTokens(request: WireRequest, model: Model): number {
   const units = sumBy(request.messages, ({ blocks }) => sumBy(blocks, (block) => block.units));
   return estimatedPrefix(request, model) + Math.round(units * model.tokenScale);
 }
@@ -78,7 +84,7 @@ function estimateUsd({ request, body, model, at }: PendingRequest, last?: LastAn
   const read = warm ? last.promptTokens : 0;
   const written = warm ? Math.max(last.outputTokens, tokens - estimatedTokens(last.request, model)) : tokens;
   const output = Math.max(LEAST_OUTPUT_TOKENS, last?.outputTokens ?? 0);
-  const prices = pricesAt(model, read + written, at);
+  const prices = findListPrices(model, read + written, at);
   return prices && (read * prices.read + written * writePrice(prices, ttl) + output * prices.output) / 1e6;
 }
 
@@ -88,11 +94,14 @@ export const unpricedMessage = (model: string): string =>
 export function budgetTap({ models, budget, onPending, onBilled, edit }: BudgetTapOptions): Tap {
   const lastByAgent = new Map<string, LastAnswered>();
 
-  function priceReply(pending: PendingRequest, { reply }: Outcome): Pick<BilledRequest, "charges" | "usd"> {
+  function priceReply(
+    pending: PendingRequest,
+    { reply }: ExchangeOutcome,
+  ): Pick<BilledRequest, "charges" | "usd"> {
     const { usage, extras, finished, model = pending.model.id } = reply;
     const billed = { at: pending.at, model, agent: pending.kind, secondHand: true, miss: undefined };
     const key = chargeKey(reply.id && !isGenericId(reply.id) ? reply.id : randomUUID());
-    const charges = usage ? chargesOf(key, { ...billed, passes: usage.passes, extras, finished }) : [];
+    const charges = usage ? splitIntoCharges(key, { ...billed, passes: usage.passes, extras, finished }) : [];
     let usd = 0;
     for (const charge of charges) {
       const cost = listUsd(charge, models);
@@ -102,14 +111,14 @@ export function budgetTap({ models, budget, onPending, onBilled, edit }: BudgetT
     return { charges, usd };
   }
 
-  function open({ route, headers, body, at }: Incoming): Passage {
+  function open({ route, headers, body, at }: Incoming): TappedRequest {
     if (route.counts) return UNTOUCHED;
-    const { session, agent, version: clientVersion } = senderOf(headers);
+    const { session, agent, version: clientVersion } = identifySender(headers);
     const agentKey = `${session} ${agent}`;
     const last = lastByAgent.get(agentKey);
     const request = readRequest(body, route.format, last?.request);
-    const model = models(modelOf(route, request));
-    const kind = kindOf(route, headers, request);
+    const model = models(requestedModel(route, request));
+    const kind = classifyRequest(route, headers, request);
     const pending = { kind, platform: route.platform, clientVersion, model, at, request, body };
     onPending?.(pending);
     const estimate = estimateUsd(pending, last);

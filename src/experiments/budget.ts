@@ -1,7 +1,7 @@
 // The limit on what an experiment spends (`--max-usd`).
 import { dollars } from "../base/figures.ts";
 
-export class Budget {
+export class SpendingLimit {
   readonly maxUsd: number;
   spentUsd: number;
   /** Once it is halted: why nothing more is sent, in a sentence. */

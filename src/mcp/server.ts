@@ -7,7 +7,7 @@ import { asCount, asString } from "../base/json.ts";
 import { CLIENTS } from "../clients/registry.ts";
 import { imageType } from "../core/conversation/tokens.ts";
 import { readInputs } from "../core/inputs.ts";
-import { pageOf } from "../sessions/recall/recall.ts";
+import { formatPage } from "../sessions/recall/recall.ts";
 import { Sessions } from "../sessions/sessions.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import { TOOLS, type Tool } from "./tools.ts";
@@ -50,7 +50,7 @@ export function serveTools(workspace: Workspace, project: string | undefined): v
     const whole = await tool.run({ args: readInputs(tool.inputs, given), sessions, project, caller });
     const { text, media } = typeof whole === "string" ? { text: whole, media: undefined } : whole;
     const offset = asCount(given.offset);
-    const page = pageOf(text, { grep: given.pattern, lines: given.lines }, offset, PAGE_CHARS);
+    const page = formatPage(text, { grep: given.pattern, lines: given.lines }, offset, PAGE_CHARS);
     return [{ type: "text", text: asPastText(page) }, ...imagePart(offset ? undefined : media?.bytes)];
   }
 

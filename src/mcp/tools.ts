@@ -8,12 +8,12 @@ import { findPassage } from "../reports/search/passage.ts";
 import { sessionsReport } from "../reports/sessions.ts";
 import { hitPlace } from "../reports/words.ts";
 import { matchId } from "../sessions/find.ts";
-import { answerRecall, type Answer } from "../sessions/recall/answer.ts";
-import { sessionIn } from "../sessions/recall/inherited.ts";
-import { limited, partOf } from "../sessions/recall/recall.ts";
+import { answerRecall, type RecallAnswer } from "../sessions/recall/answer.ts";
+import { locateSession } from "../sessions/recall/inherited.ts";
+import { withPatternTimeLimit, applyFilter } from "../sessions/recall/recall.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 
-interface ToolUse<Args> {
+interface McpToolCall<Args> {
   readonly args: Args;
   readonly sessions: Sessions;
   /** Undefined for every project. */
@@ -28,7 +28,7 @@ export interface Tool<Declared extends Inputs = Inputs> {
   readonly inputs: Declared;
   /** Those that the model is told to give. A call that lacks one is still answered. */
   readonly required?: string[];
-  run(call: ToolUse<Values<Declared>>): Promise<string | Answer>;
+  run(call: McpToolCall<Values<Declared>>): Promise<string | RecallAnswer>;
 }
 
 const defineTool = <Declared extends Inputs>(tool: Tool<Declared>): Tool<Declared> => tool;
@@ -41,10 +41,10 @@ async function chosenSession({
   sessions,
   project,
   caller,
-}: ToolUse<{ session?: string }>): Promise<{ id: string; path: string }> {
-  const own = caller && !session ? sessionIn(sessions.workspace.sources, caller) : undefined;
+}: McpToolCall<{ session?: string }>): Promise<{ id: string; path: string }> {
+  const own = caller && !session ? locateSession(sessions.workspace.sources, caller) : undefined;
   if (own?.file) return { id: own.id, path: own.file };
-  const history = session ? await sessions.historyOf(session) : (await sessions.spending()).history;
+  const history = session ? await sessions.loadHistoryById(session) : (await sessions.spending()).history;
   const known = sessionsReport(history, { project }, sessions.workspace.now).sessions;
   const matches = session ? matchId(session, known, ({ id }) => id).matches : known.slice(0, 1);
   if (matches.length === 1) return matches[0]!;
@@ -89,7 +89,7 @@ export const TOOLS: Readonly<Record<string, Tool>> = {
             id,
             ...findPassage(workspace, { id, session: args.session, project, caller }),
           }));
-          return limited(filter, () => found.map((whole) => partOf(whole, filter)));
+          return withPatternTimeLimit(filter, () => found.map((whole) => applyFilter(whole, filter)));
         },
       );
       if (!media) return text;

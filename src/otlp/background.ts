@@ -5,7 +5,7 @@ import type { Workspace } from "../sessions/workspace.ts";
 import type { Destination } from "./destination.ts";
 import { readEnvironment } from "./environment.ts";
 import type { ExportNotice, ExportSetup } from "./worker.ts";
-import { leadsTo, proxyFor } from "../system/network.ts";
+import { isLocalRelay, findHttpProxy } from "../system/network.ts";
 
 /** At shutdown, batches may start for this long, and the last has until FLUSH_MS to be answered. */
 const LAST_BATCH_MS = 2000;
@@ -19,9 +19,9 @@ export function keepSending(
   tell: (news: ExportNotice) => void,
 ): () => Promise<void> {
   const url = new URL(destination.url);
-  if (leadsTo(url, ownPort)) throw new LaganError("--otlp is this proxy's own address.", "usage");
+  if (isLocalRelay(url, ownPort)) throw new LaganError("--otlp is this proxy's own address.", "usage");
   readEnvironment(version);
-  proxyFor(url);
+  findHttpProxy(url);
   const start: ExportSetup = { place: { home, config, sources, client, flags, version }, destination };
   const worker = new Worker(new URL("otlp-worker.js", import.meta.url), { workerData: start, execArgv: [] });
   const warn = (text: string): void =>

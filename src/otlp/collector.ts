@@ -20,7 +20,7 @@ import { errorCode } from "../system/files.ts";
 import { describeRefusal, readSuccess, type CollectorAnswer } from "./answer.ts";
 import type { Destination } from "./destination.ts";
 import type { Environment } from "./environment.ts";
-import { causeOf, proxyFor } from "../system/network.ts";
+import { describeCause, findHttpProxy } from "../system/network.ts";
 
 /**
  * The exporter hides a response's status and type, so they are read from Node's diagnostics channel. That is
@@ -36,7 +36,7 @@ export class Collector {
 
   constructor(destination: Destination, { protobuf, secrets }: Environment) {
     const url = new URL(destination.url);
-    const proxy = proxyFor(url);
+    const proxy = findHttpProxy(url);
     const login = [url.username, url.password].map((part) => unescape(part));
     this.#secrets = [...secrets, ...login, Buffer.from(login.join(":")).toString("base64")]
       .flatMap((secret) => secret.split(" "))
@@ -86,7 +86,7 @@ export class Collector {
     if (response?.statusCode && response.statusCode >= 300) return describeRefusal(response.statusCode);
     const why = errorCode(error)?.startsWith("HPE_")
       ? "it does not speak HTTP/1.1; OTLP/HTTP is usually on port 4318, and gRPC on 4317"
-      : causeOf(error);
+      : describeCause(error);
     return { kind: "failed", why };
   }
 

@@ -1,6 +1,6 @@
 // Where spans go. A URL can hold a password or a token, so no message quotes more of it than its origin.
 import { LaganError } from "../base/errors.ts";
-import { digestOf } from "../system/content.ts";
+import { sha256Hex } from "../system/content.ts";
 
 const TRACES_PATH = "/v1/traces";
 
@@ -15,9 +15,10 @@ export interface Destination {
   readonly projects: boolean;
 }
 
-export const hexHash = (text: string, digits: number): string => digestOf(Buffer.from(text)).slice(0, digits);
+export const hexHash = (text: string, digits: number): string =>
+  sha256Hex(Buffer.from(text)).slice(0, digits);
 
-export function destinationOf(typed: string, projects = false): Destination {
+export function parseDestination(typed: string, projects = false): Destination {
   const wrong = (message: string): LaganError => new LaganError(message, "usage");
   const url = URL.canParse(typed) ? new URL(typed) : undefined;
   if (url?.protocol !== "https:" && url?.protocol !== "http:")

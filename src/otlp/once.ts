@@ -1,5 +1,5 @@
 // Sends what is new once, for `cost --otlp`.
-import { grouped, plural } from "../base/text.ts";
+import { formatThousands, plural } from "../base/text.ts";
 import type { Spending } from "../sessions/billing/spending.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import type { Destination } from "./destination.ts";
@@ -27,7 +27,7 @@ export function deliveryLine(delivery: Delivery): string {
     sentSpans === 0 && error === null
       ? `Nothing new for ${collector}.`
       : `Sent ${plural(sentSpans, "span")} (${plural(sentRequests, "request")}) to ${collector}.`,
-    ...(pendingSpans ? [`The next run sends the other ${grouped(pendingSpans)}.`] : []),
+    ...(pendingSpans ? [`The next run sends the other ${formatThousands(pendingSpans)}.`] : []),
     ...(rejectedSpans > 0 ? [`It has dropped ${plural(rejectedSpans, "span")} in all.`] : []),
   ].join(" ");
 }

@@ -8,7 +8,7 @@ import type { Spending } from "../sessions/billing/spending.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import { isOfClient, USUAL } from "../sessions/find.ts";
 import { fileOfCut } from "../sessions/open.ts";
-import { readLedger, sessionIdOf } from "../store/content/ledger.ts";
+import { readLedger, entrySessionId } from "../store/content/ledger.ts";
 import { readMembers } from "../store/journals/holdout.ts";
 import type { Destination } from "./destination.ts";
 import { cutFact, requestFact, type CutName, type Fact, type Labelling } from "./facts.ts";
@@ -49,10 +49,11 @@ function selectCuts(
     };
     // An entry that now saves nothing may have been sent with a saving, which must then be taken back.
     const entries = readLedger(home).entries.filter((entry) => isOfClient(fileOfCut(home, entry), client));
-    for (const entry of entries) listSavings({ at: entry.at, kind: entry.kind, session: sessionIdOf(entry) });
+    for (const entry of entries)
+      listSavings({ at: entry.at, kind: entry.kind, session: entrySessionId(entry) });
     // The report has every client's cuts, so those of the other clients' sessions are left out.
-    const others = new Set(readLedger(home).entries.map(sessionIdOf));
-    for (const entry of entries) others.delete(sessionIdOf(entry));
+    const others = new Set(readLedger(home).entries.map(entrySessionId));
+    for (const entry of entries) others.delete(entrySessionId(entry));
     for (const cut of report.cuts) if (!others.has(cut.session)) listSavings(cut).push(cut);
     if (byInstant.size === 0) return report.unreadable;
 

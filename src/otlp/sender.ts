@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { sumBy } from "../base/lists.ts";
 import type { Progress } from "../sessions/billing/scan-queue.ts";
 import { LaganError } from "../base/errors.ts";
-import { grouped, plural } from "../base/text.ts";
+import { formatThousands, plural } from "../base/text.ts";
 import { ExportJournal } from "../store/journals/exported.ts";
 import { Collector } from "./collector.ts";
 import type { Destination } from "./destination.ts";
@@ -138,7 +138,7 @@ export class SpanSender {
         progress?.(done, total);
         if (answer.rejected > 0) {
           throw new LaganError(
-            `${this.#shown} dropped ${grouped(answer.rejected)} of ${plural(batch.length, "span")} without saying which, so they cannot be sent again: ${answer.why}.`,
+            `${this.#shown} dropped ${formatThousands(answer.rejected)} of ${plural(batch.length, "span")} without saying which, so they cannot be sent again: ${answer.why}.`,
           );
         }
       }

@@ -1,7 +1,7 @@
 // Works out what a collector lacks of a fact. A span cannot be changed once sent, so a change is sent as a
-// further span of the difference. A `Mark` records the figures that the collector has for one fact.
+// further span of the difference. A `ExportMark` records the figures that the collector has for one fact.
 import { ATTR_GEN_AI_USAGE_OUTPUT_TOKENS } from "@opentelemetry/semantic-conventions/incubating";
-import type { Mark } from "../store/journals/exported.ts";
+import type { ExportMark } from "../store/journals/exported.ts";
 import { FIGURES, type Fact } from "./facts.ts";
 
 /** Below this, a difference is the rounding of a sum. */
@@ -14,19 +14,19 @@ export const isOfMiss = (attribute: string): boolean => attribute.startsWith("la
 /** One span: it takes the collector's sums for a fact from one mark to the next. */
 export interface Update {
   readonly fact: Fact;
-  readonly from: Mark | undefined;
-  readonly to: Mark;
+  readonly from: ExportMark | undefined;
+  readonly to: ExportMark;
 }
 
 /** A mark is the fact's id, a revision and a miss's cause, and then the figures. */
 const FIRST_FIGURE = 3;
-const readFigure = (mark: Mark | undefined, i: number): number => Number(mark?.[FIRST_FIGURE + i] ?? 0);
+const readFigure = (mark: ExportMark | undefined, i: number): number => Number(mark?.[FIRST_FIGURE + i] ?? 0);
 
 export const figureChange = ({ from, to }: Update, i: number): number =>
   readFigure(to, i) - readFigure(from, i);
 
 /** The next mark that the collector should have. Undefined if `from` is up to date. */
-function markAfter(fact: Fact, from: Mark | undefined): Mark | undefined {
+function markAfter(fact: Fact, from: ExportMark | undefined): ExportMark | undefined {
   const { id, kind, cause, figures } = fact;
   if (!from) return kind === "cut" && figures[0] === 0 ? undefined : [id, 0, cause, ...figures];
   const [, revision, sentCause] = from;
@@ -43,7 +43,11 @@ function markAfter(fact: Fact, from: Mark | undefined): Mark | undefined {
 }
 
 /** In sending order. An update that was sent but never answered comes first, unchanged. */
-export function planUpdates(fact: Fact, accepted: Mark | undefined, offered: Mark | undefined): Update[] {
+export function planUpdates(
+  fact: Fact,
+  accepted: ExportMark | undefined,
+  offered: ExportMark | undefined,
+): Update[] {
   const updates: Update[] = [];
   for (let to = offered ?? markAfter(fact, accepted); to; to = markAfter(fact, to))
     updates.push({ fact, from: updates.at(-1)?.to ?? accepted, to });

@@ -27,14 +27,14 @@ export function loopbackPort(baseUrl: string | undefined): number | undefined {
 }
 
 /** Some content for the helper to store. */
-export type Piece = { readonly text: string } | { readonly base64: string } | TemplatePiece;
+export type PieceToStore = { readonly text: string } | { readonly base64: string } | TemplatePiece;
 
 /** A cut's entry in the ledger, less what the helper fills in. */
 export type CutNote = Omit<PluginEntry, "at" | "ids">;
 
 export type SessionPlace = Pick<PluginEntry, "sessionId" | "transcriptPath">;
 
-export interface Recalled {
+export interface RecallReply {
   /** Empty if an image is the whole answer. */
   readonly text: string;
   readonly image?: { readonly base64: string; readonly mediaType: string };
@@ -44,7 +44,7 @@ export interface Recalled {
 export type MessageChange = readonly [index: number, list: unknown];
 
 /** What the helper found of a session's cuts. It is handed back with the next request, to save reading the ledger. */
-export interface Standing {
+export interface KnownCuts {
   readonly ledger: { readonly identity: string; readonly endByte: number };
   /** The stamp of the packs' folder. */
   readonly packs: string;
@@ -68,7 +68,7 @@ export interface Operations {
       readonly purpose?: "full" | "summary" | "aside";
       /** Set if the client decides on a summary when this much has been added, before lagan is asked again. */
       readonly judgesAfter?: "reply" | "round";
-      readonly standing?: Standing;
+      readonly standing?: KnownCuts;
       /** The rest is given where the client tells it. */
       readonly file?: string;
       readonly model?: string;
@@ -83,20 +83,23 @@ export interface Operations {
     {
       readonly changes: readonly MessageChange[];
       readonly notice?: string;
-      readonly standing?: Standing;
+      readonly standing?: KnownCuts;
       /** The size at which the client summarises. Null if it never does. */
       readonly thresholdTokens?: number | null;
     },
   ];
   /** Answers with the id of each piece. */
-  readonly keep: readonly [{ readonly note: CutNote; readonly pieces: readonly Piece[] }, readonly string[]];
+  readonly keep: readonly [
+    { readonly note: CutNote; readonly pieces: readonly PieceToStore[] },
+    readonly string[],
+  ];
   /** What lagan 0.1 cut from a session. Null if there is nothing to put back. */
   readonly unfold: readonly [
     SessionPlace & { readonly agentId?: string; readonly folds: boolean },
     Unfolding | null,
   ];
   /** Which results carry a session's logs. */
-  readonly logs: readonly [{ readonly sessionId: string }, ReturnType<EarlierCuts["logsOf"]>];
+  readonly logs: readonly [{ readonly sessionId: string }, ReturnType<EarlierCuts["listLogs"]>];
   readonly recall: readonly [
     {
       /** One or several. Empty to ask for `path`, or else to search the session by `pattern`. */
@@ -109,7 +112,7 @@ export interface Operations {
       readonly pattern?: string;
       readonly offset?: number;
     },
-    Recalled,
+    RecallReply,
   ];
   /** Null if the session has no transcript to read. */
   readonly forecast: readonly [

@@ -8,7 +8,7 @@ import type { LimitHost } from "./limit-watch.ts";
 
 type HelperPaths = Pick<Setup, "node" | "helper" | "home">;
 
-export function helperAt({ node, helper, home }: HelperPaths): RunHelper {
+export function createHelperRunner({ node, helper, home }: HelperPaths): RunHelper {
   return (operation, stdin, timeout) =>
     new Promise((resolve, reject) => {
       // A version manager can remove the Node that lagan was installed with.
@@ -27,10 +27,14 @@ export function helperAt({ node, helper, home }: HelperPaths): RunHelper {
 }
 
 /** `hasQuotaOnFile` is set for a client whose readings are in its files, and not in the replies that lagan sees. */
-export function limitHostAt(paths: HelperPaths, tell: LimitHost["tell"], hasQuotaOnFile = false): LimitHost {
+export function createLimitHost(
+  paths: HelperPaths,
+  tell: LimitHost["tell"],
+  hasQuotaOnFile = false,
+): LimitHost {
   return {
     needsPolling: () => Promise.resolve(hasQuotaOnFile || mayHaveBudget(paths.home)),
-    ask: (question) => askAboutLimits(helperAt(paths), question),
+    ask: (question) => askAboutLimits(createHelperRunner(paths), question),
     tell,
     after: (ms, run) => setTimeout(() => void run(), ms).unref(),
   };

@@ -5,7 +5,7 @@ import { json } from "node:stream/consumers";
 import { LaganError, unlessFault } from "../base/errors.ts";
 import { API_METER } from "../core/billing/meter.ts";
 import { modelTable } from "../core/billing/models.ts";
-import type { Stored } from "../sessions/recall/call-text.ts";
+import type { StoredPiece } from "../sessions/recall/call-text.ts";
 import { imageType } from "../core/conversation/tokens.ts";
 import { readConfig } from "../store/config.ts";
 import { earlierCuts } from "../store/content/earlier-cuts.ts";
@@ -15,10 +15,10 @@ import { appendSteps } from "../store/journals/effort-steps.ts";
 import { isOnExtraUsage, meterInUse } from "../store/journals/readings.ts";
 import { isHeldOut } from "../store/journals/holdout.ts";
 import { attempt, makePrivateFolder } from "../system/files.ts";
-import { digestOf } from "../system/content.ts";
+import { sha256Hex } from "../system/content.ts";
 import { readMidTurnModels, readProbedSwitches } from "../store/journals/probes.ts";
 import { keep } from "./keep.ts";
-import type { Operations, Recalled } from "./contract.ts";
+import type { Operations, RecallReply } from "./contract.ts";
 import { recalledFolder } from "../store/home.ts";
 
 const [operation = "", home = ""] = process.argv.slice(2);
@@ -27,7 +27,7 @@ const [operation = "", home = ""] = process.argv.slice(2);
 const MAX_IMAGE_BYTES = 2_900_000;
 
 /** An image that is small enough goes into the answer. Other media are written to a file for the model to read. */
-function attachMedia(text: string, { id, bytes }: Stored): Recalled {
+function attachMedia(text: string, { id, bytes }: StoredPiece): RecallReply {
   const type = imageType(bytes);
   if (type && bytes.length <= MAX_IMAGE_BYTES)
     return { text, image: { base64: bytes.toString("base64"), mediaType: `image/${type}` } };
@@ -52,7 +52,7 @@ const HANDLERS: {
   limits: async (question) => (await import("./limits.ts")).findWarnings(home, question),
   step: async (request) => (await import("./extensions/step.ts")).step(request),
   unfold: async (request) => (await import("./unfold.ts")).unfoldSession(home, request),
-  logs: ({ sessionId }) => earlierCuts(home).logsOf(sessionId),
+  logs: ({ sessionId }) => earlierCuts(home).listLogs(sessionId),
   holdout: ({ share, ...session }) => isHeldOut(home, session, share),
 
   async keep({ note, pieces }) {
@@ -61,14 +61,14 @@ const HANDLERS: {
   },
 
   async recall(request) {
-    const { answerRecall, filterOf } = await import("../sessions/recall/answer.ts");
-    const { pageOf } = await import("../sessions/recall/recall.ts");
+    const { answerRecall, toRecallFilter } = await import("../sessions/recall/answer.ts");
+    const { formatPage } = await import("../sessions/recall/recall.ts");
     const { text, media } = answerRecall(
       home,
       { id: request.sessionId, file: request.transcriptPath },
       request,
     );
-    const page = media && text === "" ? "" : pageOf(text, filterOf(request), request.offset);
+    const page = media && text === "" ? "" : formatPage(text, toRecallFilter(request), request.offset);
     if (media && !request.offset) return attachMedia(page, media);
     return { text: page || "There is nothing past that offset." };
   },
@@ -82,7 +82,7 @@ const HANDLERS: {
 
   async reading({ account, model, transcriptPath, ...reading }) {
     const { keepSessionReading } = await import("../sessions/quota.ts");
-    const hash = account && digestOf(Buffer.from(account)).slice(0, 12);
+    const hash = account && sha256Hex(Buffer.from(account)).slice(0, 12);
     keepSessionReading(home, { ...reading, account: hash }, transcriptPath);
     return isOnExtraUsage(home, reading.at, model) ? API_METER : meterInUse(home, reading.at);
   },

@@ -5,12 +5,12 @@ import { withLease } from "../store/content/leases.ts";
 import { appendToLedger } from "../store/content/ledger.ts";
 import { PackWriter } from "../store/content/packs.ts";
 import { contentOfMedia } from "../system/content.ts";
-import type { CutNote, Piece } from "./contract.ts";
+import type { CutNote, PieceToStore } from "./contract.ts";
 
 /** Returns each piece's id. `noteFor` gives no note for content that the ledger names already. */
 export function keep(
   home: string,
-  pieces: readonly Piece[],
+  pieces: readonly PieceToStore[],
   noteFor: (ids: readonly string[]) => CutNote | undefined,
 ): string[] {
   return withLease(home, "write", () => {

@@ -1,12 +1,12 @@
 // In the helper: looks at the user's limits, as a command with no flags would.
 import { budgetWindows } from "../reports/limits/budget.ts";
-import { warningsFor } from "../reports/limits/warning.ts";
+import { takeNewWarnings } from "../reports/limits/warning.ts";
 import { Sessions } from "../sessions/sessions.ts";
 import type { Operations } from "./contract.ts";
 import { openWorkspace } from "./workspace.ts";
 
 export async function findWarnings(home: string, question: Operations["limits"][0]): Promise<string[]> {
-  return warningsFor(question, new Sessions(await openWorkspace(home, question.at)));
+  return takeNewWarnings(question, new Sessions(await openWorkspace(home, question.at)));
 }
 
 /** For the status line, which reads the result from its file. */

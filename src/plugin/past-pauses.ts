@@ -6,7 +6,7 @@ import { modelTable } from "../core/billing/models.ts";
 import { playPolicy, makePolicy } from "../core/replay/strategies.ts";
 import { KeepWarm, newHabits } from "../core/upkeep/keep-warm.ts";
 import type { Pauses } from "../core/upkeep/pauses.ts";
-import { listSessions, sessionId, stateOf, USUAL } from "../sessions/find.ts";
+import { listSessions, sessionId, statSession, USUAL } from "../sessions/find.ts";
 import { openFile } from "../sessions/open.ts";
 import { readConfig } from "../store/config.ts";
 
@@ -20,7 +20,7 @@ function recentTranscripts(running: string): string[] {
   const { files } = listSessions([path.dirname(path.dirname(running))], USUAL);
   return files
     .filter((file) => sessionId(file) !== sessionId(running))
-    .flatMap((file) => unlessFault(() => ({ file, state: stateOf(file) })) ?? [])
+    .flatMap((file) => unlessFault(() => ({ file, state: statSession(file) })) ?? [])
     .filter(({ state }) => state.mtimeMs > Date.now() - RECENT_MS && state.size <= MOST_FILE_BYTES)
     .toSorted((a, b) => b.state.mtimeMs - a.state.mtimeMs)
     .map(({ file }) => file);

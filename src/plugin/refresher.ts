@@ -8,7 +8,7 @@ import { MINUTE_MS } from "../base/time.ts";
 import { refreshSavings } from "../reports/cuts/savings.ts";
 import { gatherReadings } from "../reports/limits/limits.ts";
 import { loadHistory } from "../sessions/billing/history.ts";
-import { share } from "../sessions/machines/pool.ts";
+import { shareFigures } from "../sessions/machines/pool.ts";
 import { nudgeFile, sharingFolder } from "../store/home.ts";
 import { REFRESHER, REFRESHER_LOCK } from "../store/shared/refreshing.ts";
 import { removeFile } from "../system/files.ts";
@@ -26,7 +26,7 @@ async function shareOnce(home: string, withSavings: boolean): Promise<string | u
   const history = await loadHistory({ home, roots: workspace.sources });
   unlessFault(() => gatherReadings({ history, pool: undefined }, workspace, [], true));
   if (withSavings) unlessFault(() => refreshSavings(workspace, history));
-  return (await share(workspace, sharing, history, MINUTE_MS)).own.share.digest;
+  return (await shareFigures(workspace, sharing, history, MINUTE_MS)).own.share.digest;
 }
 
 /** Waits until the next round is due, or a plugin nudges this process at the end of a turn. The lock is lost if lagan's folder has been removed. */

@@ -1,5 +1,5 @@
 // In the helper: works out from a running session's transcript what lagan 0.1 cut from it.
-import { liveChain } from "../clients/claude-code/transcript/chain.ts";
+import { findLiveChain } from "../clients/claude-code/transcript/chain.ts";
 import { readTranscript } from "../clients/claude-code/transcript/transcript.ts";
 import { unfoldChain } from "../clients/claude-code/transcript/unfolding.ts";
 import { unlessFault } from "../base/errors.ts";
@@ -15,5 +15,5 @@ export function unfoldSession(
     : transcriptPath;
   const transcript = unlessFault(() => readTranscript(file));
   if (!transcript) return null;
-  return unfoldChain(transcript, liveChain(transcript), earlierCuts(home), folds, sessionId) ?? null;
+  return unfoldChain(transcript, findLiveChain(transcript), earlierCuts(home), folds, sessionId) ?? null;
 }

@@ -4,7 +4,7 @@ import { modelTable } from "../core/billing/models.ts";
 import { foldersToRead, type Workspace } from "../sessions/workspace.ts";
 import { readConfig } from "../store/config.ts";
 import { laganHome } from "../store/home.ts";
-import { sharingOf } from "../store/shared/sharing.ts";
+import { resolveSharing } from "../store/shared/sharing.ts";
 
 /** Set by the build. */
 declare const LAGAN_VERSION: string;
@@ -17,7 +17,7 @@ export async function openWorkspace(home: string, now: number): Promise<Workspac
     models: modelTable(config.models),
     ...foldersToRead(home, config, undefined),
     demo: false,
-    sharing: sharingOf(home, config),
+    sharing: resolveSharing(home, config),
     flags: home === laganHome() ? [] : ["--home", home],
     program: fileURLToPath(new URL("lagan.js", import.meta.url)),
     version: LAGAN_VERSION,

@@ -2,7 +2,7 @@
 import { LaganError } from "../base/errors.ts";
 import { resolveOption, type Options } from "../core/options.ts";
 import { loopbackPort } from "../plugin/contract.ts";
-import type { Route } from "../wire/route.ts";
+import type { ModelRoute } from "../wire/route.ts";
 import { ANTHROPIC_URL, parseBaseUrl } from "../wire/base-url.ts";
 
 /** Undefined if the user has named none. `port` is the proxy's own. */
@@ -21,7 +21,7 @@ export function chosenUpstream(flags: Options, config: Options, port: number): U
     : undefined;
 }
 
-export function refuseOtherProviders({ format, platform }: Route): string | undefined {
+export function refuseOtherProviders({ format, platform }: ModelRoute): string | undefined {
   if (format === "messages" && platform === "direct") return undefined;
   return `This request is not for Anthropic's API, so lagan has not sent it, or its key, to ${ANTHROPIC_URL}. Start "lagan serve" with --upstream and the provider's URL.`;
 }

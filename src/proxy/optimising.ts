@@ -5,7 +5,7 @@ import { lastingRecallCommand, type PluginSource } from "../clients/setup/progra
 import { cutOptions, type RecallAdvice } from "../core/cut/cut.ts";
 import { POLICY_OPTIONS, type Options } from "../core/options.ts";
 import { ID_SLOT, RECALL_TOOL, toolAdvice } from "../clients/setup/plugin-setup.ts";
-import { choicesOf, optionsOf, summarySettingsOf } from "../sessions/choices.ts";
+import { readCutChoices, readOptions, readSummarySettings } from "../sessions/choices.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import { unlessFault } from "../base/errors.ts";
 import { readMidTurnModels } from "../store/journals/probes.ts";
@@ -33,19 +33,19 @@ function shellAdvice(recallCommand: string): RecallAdvice {
     `run \`${recallCommand.replace(ID_SLOT, id)}\` in your shell (add --lines 10-40 or --grep RE for a part)`;
 }
 
-export function optimisingOf(workspace: Workspace, flags: EditFlags, context: ProxyContext): Optimising {
+export function resolveOptimising(workspace: Workspace, flags: EditFlags, context: ProxyContext): Optimising {
   const { optimize, filter = false, dropTools } = flags;
   const { roots } = workspace;
   const names = dropTools === true ? [UNUSED_TOOLS] : dropTools;
   const { clients, clientArgs, source } = context;
   const readHistory = clients.find(({ reading }) => reading.toolHistory)?.reading.toolHistory;
   const dropsTool = names && droppedTools(names, readHistory && (() => readHistory(roots)), context);
-  const { policy, midTurn, maxContext, meter, holdout } = optionsOf(workspace, flags, POLICY_OPTIONS);
+  const { policy, midTurn, maxContext, meter, holdout } = readOptions(workspace, flags, POLICY_OPTIONS);
   const recallCommand = lastingRecallCommand(source);
   return {
     policy: {
       name: optimize ? (policy ?? "auto") : "off",
-      cut: cutOptions({ ...choicesOf(workspace, flags), reach: "all" }),
+      cut: cutOptions({ ...readCutChoices(workspace, flags), reach: "all" }),
       midTurn: midTurn === true,
       maxContext,
       meter: meter === undefined ? undefined : parseMeter(meter),
@@ -53,12 +53,12 @@ export function optimisingOf(workspace: Workspace, flags: EditFlags, context: Pr
     probed: (midTurn === undefined && unlessFault(() => readMidTurnModels(workspace.home))) || [],
     holdout: holdout ?? 0,
     claudeSettings: clients.some(({ settings }) => settings)
-      ? summarySettingsOf(workspace, clientArgs)
+      ? readSummarySettings(workspace, clientArgs)
       : undefined,
     clientArgs,
     filter,
     dropsTool,
-    adviceFor: (tools) => (tools.includes(RECALL_TOOL) ? toolAdvice : shellAdvice)(recallCommand),
+    chooseAdvice: (tools) => (tools.includes(RECALL_TOOL) ? toolAdvice : shellAdvice)(recallCommand),
     lastAnsweredAt: (session) =>
       CLIENTS.map(({ files }) => files.lastAnsweredAt?.(session, roots)).find(Boolean),
   };

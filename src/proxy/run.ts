@@ -1,12 +1,12 @@
 // Runs a client behind relays that last as long as it does.
 import fs from "node:fs";
-import type { Launch, Plan } from "../clients/launcher.ts";
+import type { Launch, LaunchPlan } from "../clients/launcher.ts";
 import { splitBaseUrl } from "../wire/base-url.ts";
 import { startRelay, type Relay, type RelayOptions } from "./relay/relay.ts";
 
 /** Each of the client's upstreams gets a relay on a free port. All are closed when `runClient` ends. */
 export async function withRelays<T>(
-  plan: Plan,
+  plan: LaunchPlan,
   options: Pick<RelayOptions, "tap" | "warn">,
   runClient: (launch: Launch) => Promise<T>,
 ): Promise<T> {

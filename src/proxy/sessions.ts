@@ -2,7 +2,7 @@
 import { sumBy } from "../base/lists.ts";
 import { unlessFault } from "../base/errors.ts";
 import type { ModelTable } from "../core/billing/models.ts";
-import type { Refreshed } from "../core/billing/misses.ts";
+import type { CacheRefresh } from "../core/billing/misses.ts";
 import { cachedTokens, type Call } from "../core/billing/usage.ts";
 import type { Summariser } from "../core/cut/summary.ts";
 import type { Layout } from "../recordings/body-layout.ts";
@@ -10,8 +10,8 @@ import { isStep, type RecordedCall } from "../recordings/recorded-call.ts";
 import { Recorder, type RecordedBodies } from "../recordings/recorder.ts";
 import { Recording } from "../recordings/recordings.ts";
 import { recordingFile } from "../store/home.ts";
-import { callOf, Steps } from "../recordings/conversation.ts";
-import { readRequest, type Request } from "../wire/request.ts";
+import { toBilledCall, Steps } from "../recordings/conversation.ts";
+import { readRequest, type WireRequest } from "../wire/request.ts";
 import type { Notices } from "./notices.ts";
 import type { EditState } from "./optimise/editing.ts";
 import type { Frontier } from "./optimise/markers.ts";
@@ -32,10 +32,10 @@ export class AgentState {
   /** Whether it has ever had the one-hour cache. */
   hadHour = false;
   /** The last refresh or side request that read its prefix, which keeps the cache warm. */
-  touched?: Refreshed;
+  touched?: CacheRefresh;
   /** The last billed body as the client sent it, and as it went upstream. */
-  request?: Request;
-  sent?: Request;
+  request?: WireRequest;
+  sent?: WireRequest;
   /** Where the recorder put those two, so that it can store the next ones as differences. */
   written: RecordedBodies = [];
 
@@ -75,7 +75,8 @@ export class ProxiedSession {
     if (!body || !format) return;
     // If this fails, only the next request cannot be compared with its predecessor.
     unlessFault(() => {
-      const read = (layout: Layout): Request | undefined => readRequest(recording.readBody(layout), format);
+      const read = (layout: Layout): WireRequest | undefined =>
+        readRequest(recording.readBody(layout), format);
       main.request = read(body);
       main.sent = sent ? read(sent) : main.request;
       main.written = [body, sent].map(
@@ -96,7 +97,7 @@ export class ProxiedSession {
 
   note(recorded: RecordedCall): void {
     for (const { key } of recorded.findings ?? []) if (key) this.found.add(key);
-    const call = callOf(recorded, this.#models);
+    const call = toBilledCall(recorded, this.#models);
     if (!call) return;
     const agent = this.agent(recorded.agent);
     if (isStep(recorded)) {

@@ -23,7 +23,7 @@ export interface Optimising {
   /** Whether to leave a tool out of new conversations. */
   readonly dropsTool: ((name: string) => boolean) | undefined;
   /** How the model can recall, given the names of the request's tools. */
-  readonly adviceFor: (tools: readonly string[]) => RecallAdvice;
+  readonly chooseAdvice: (tools: readonly string[]) => RecallAdvice;
   /** When a session was last answered according to its transcript, for requests that the proxy missed. */
   readonly lastAnsweredAt: (session: string) => number | undefined;
 }

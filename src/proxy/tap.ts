@@ -1,10 +1,10 @@
 // A tap is how other code sees and edits requests. The relay itself only moves bytes.
 import type { IncomingHttpHeaders } from "node:http";
-import type { Reply } from "../wire/reply.ts";
-import type { Route } from "../wire/route.ts";
+import type { ProviderReply } from "../wire/reply.ts";
+import type { ModelRoute } from "../wire/route.ts";
 
 export interface Incoming {
-  readonly route: Route;
+  readonly route: ModelRoute;
   /** Path and query, as received. */
   readonly url: string;
   readonly headers: IncomingHttpHeaders;
@@ -14,11 +14,11 @@ export interface Incoming {
   readonly body: Buffer;
 }
 
-export interface Outcome {
+export interface ExchangeOutcome {
   /** Zero if the upstream never answered. */
   readonly status: number;
   readonly headers: IncomingHttpHeaders;
-  readonly reply: Reply;
+  readonly reply: ProviderReply;
   /** From the start of the request; null if there was no first byte. */
   readonly firstByteMs: number | null;
   readonly totalMs: number;
@@ -26,7 +26,7 @@ export interface Outcome {
 }
 
 /** A tap's handle on one request. None of its methods throws. */
-export interface Passage {
+export interface TappedRequest {
   /** What to send in place of the body, unencoded; undefined to send the bytes as they came. */
   readonly body: readonly Buffer[] | undefined;
   /** If set, by a tap that edits, the request is not sent and the client gets this message as a 400. */
@@ -36,14 +36,14 @@ export interface Passage {
   /** Asked after a 400 to an edited body. True means that `body` has changed, and is to be sent again. */
   refused(message: string): boolean;
   /** Called once, however the request ends. */
-  close(outcome: Outcome): void;
+  close(outcome: ExchangeOutcome): void;
 }
 
-export const UNTOUCHED: Passage = { body: undefined, refused: () => false, close: () => undefined };
+export const UNTOUCHED: TappedRequest = { body: undefined, refused: () => false, close: () => undefined };
 
 export interface Tap {
   /** If not, bodies are streamed upstream as they arrive, and `open` is called only once the reply has ended. */
   readonly edits: boolean;
   /** Never throws. */
-  open(incoming: Incoming): Passage;
+  open(incoming: Incoming): TappedRequest;
 }

@@ -1,11 +1,11 @@
 // The proxy's tap. When a request comes, it finds the session and has the optimiser edit the body, if that is asked
 // for. When the reply has ended, it looks for findings, records the request, and tells the user.
 import { fromHeaders } from "../core/billing/quota-sources.ts";
-import { callOf, modelOn } from "../recordings/conversation.ts";
+import { toBilledCall, resolveWireModel } from "../recordings/conversation.ts";
 import { isStep } from "../recordings/recorded-call.ts";
 import { keepReading } from "../store/journals/readings.ts";
-import { continuedResponseId, hashOpening, readRequest, type Request } from "../wire/request.ts";
-import { kindOf, modelOf, senderOf, toSessionId } from "../wire/sender.ts";
+import { continuedResponseId, hashOpening, readRequest, type WireRequest } from "../wire/request.ts";
+import { classifyRequest, requestedModel, identifySender, toSessionId } from "../wire/sender.ts";
 import { Notices } from "./notices.ts";
 import { DETECTORS } from "./observe/detectors.ts";
 import { driftDetector } from "./observe/drift.ts";
@@ -18,7 +18,7 @@ import { StoredContent } from "./optimise/stored-content.ts";
 import { StoredEdits } from "./optimise/stored-edits.ts";
 import { rememberSessions } from "./sessions.ts";
 import type { ProxySettings } from "./settings.ts";
-import { UNTOUCHED, type Incoming, type Outcome, type Passage, type Tap } from "./tap.ts";
+import { UNTOUCHED, type Incoming, type ExchangeOutcome, type TappedRequest, type Tap } from "./tap.ts";
 
 const NOT_RECORDED = "A request was passed on, but not recorded";
 const MAX_REPLY_IDS = 1000;
@@ -32,7 +32,7 @@ export function watch(settings: ProxySettings): Tap {
   const optimiser = optimising && { ...optimising, ...stores, home, models, notices };
   /** The session of each recent reply, for a request that names only the reply that it continues. */
   const sessionByReply = new Map<string, string>();
-  let latest: Request | undefined;
+  let latest: WireRequest | undefined;
 
   /** For a client that sends no session header. Requests that open with the same words count as one session. */
   function guessSessionId({ body, route }: Incoming): string {
@@ -43,14 +43,18 @@ export function watch(settings: ProxySettings): Tap {
 
   function identify(incoming: Incoming): IdentifiedRequest {
     const { headers, route, body } = incoming;
-    const sender = senderOf(headers);
+    const sender = identifySender(headers);
     const session = findSession(sender.session ?? guessSessionId(incoming));
     const agent = session.agent(sender.agent);
     // One client's sessions have the same tools, so even another session's request saves parsing and memory.
     const parsed = (latest = readRequest(body, route.format, agent.request ?? latest));
-    const asked = modelOf(route, parsed);
+    const asked = requestedModel(route, parsed);
     // An alias or an inference profile is priced as the model that has been answering for it.
-    const model = modelOn(route.format, (agent.last?.model === asked && agent.last.served) || asked, models);
+    const model = resolveWireModel(
+      route.format,
+      (agent.last?.model === asked && agent.last.served) || asked,
+      models,
+    );
     const request = parsed && continuedResponseId(parsed) === undefined ? parsed : undefined;
     return {
       ...incoming,
@@ -60,14 +64,14 @@ export function watch(settings: ProxySettings): Tap {
       parsed,
       request,
       model,
-      kind: kindOf(route, headers, parsed),
+      kind: classifyRequest(route, headers, parsed),
     };
   }
 
   function close(
     identified: IdentifiedRequest,
     optimised: OptimisedRequest | undefined,
-    outcome: Outcome,
+    outcome: ExchangeOutcome,
   ): void {
     const { at, route, sender, session, agent, request, kind } = identified;
     const editFigures = optimised?.close(outcome.status);
@@ -90,7 +94,7 @@ export function watch(settings: ProxySettings): Tap {
         `Session ${session.id} was being cut, and now goes out whole, which costs a cache write and its later thinking. "--optimize --policy off" keeps earlier cuts.`,
       );
 
-    const call = callOf(figures, models);
+    const call = toBilledCall(figures, models);
     const finished: FinishedRequest = {
       ...identified,
       outcome,
@@ -127,7 +131,7 @@ export function watch(settings: ProxySettings): Tap {
       settings.answered?.(session.id, sender.client, reading.windows);
   }
 
-  function open(incoming: Incoming): Passage {
+  function open(incoming: Incoming): TappedRequest {
     const identified = identify(incoming);
     const { request } = identified;
     const optimised = request && optimiser && new OptimisedRequest({ ...identified, request }, optimiser);

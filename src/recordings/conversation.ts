@@ -6,18 +6,18 @@ import { type Call, STANDARD_TERMS, type Usage } from "../core/billing/usage.ts"
 import { sumTokens, type Unweighed } from "../core/conversation/conversation.ts";
 import { billedPrefix, type Weighed, weighWindow } from "../core/conversation/weights.ts";
 import { shortHash } from "../wire/canonical.ts";
-import { loadedTools, type Request, systemOf } from "../wire/request.ts";
+import { loadedTools, type WireRequest, systemBlocks } from "../wire/request.ts";
 import type { Format } from "../wire/route.ts";
 import type { RecordedCall } from "./recorded-call.ts";
 
 /** Only the Messages API has cache markers, so a model that is reached through another API is taken to need none. */
-export function modelOn(format: Format, id: string, models: ModelTable): Model {
+export function resolveWireModel(format: Format, id: string, models: ModelTable): Model {
   const model = models(id);
   return format === "messages" || !followsTtl(model) ? model : { ...model, ...LIKE_OPENAI };
 }
 
 /** Undefined if nothing was billed. A cache with no write fee keeps all plain input, which counts as written here. */
-export function callOf(
+export function toBilledCall(
   recorded: Pick<
     RecordedCall,
     "id" | "at" | "format" | "model" | "served" | "passes" | "thinkingTokens" | "extras"
@@ -27,7 +27,7 @@ export function callOf(
   const { passes, format, at, thinkingTokens, extras, id = "" } = recorded;
   if (!passes) return undefined;
   const model = recorded.served ?? recorded.model;
-  const free = cachesForFree(modelOn(format, model, models));
+  const free = cachesForFree(resolveWireModel(format, model, models));
   const kept = (pass: Usage): Usage => ({ ...pass, input: 0, write5m: pass.write5m + pass.input });
   return {
     id,
@@ -40,7 +40,7 @@ export function callOf(
 }
 
 /** Names the stretch between two compactions, by the first thing that the user said in it. */
-export function nameEra({ messages }: Request): string {
+export function nameEra({ messages }: WireRequest): string {
   return shortHash(...(messages.find(({ role }) => role === "user")?.hashes ?? [])).slice(0, 8);
 }
 
@@ -64,8 +64,8 @@ export class Steps {
   }
 }
 
-export function unweighed(
-  { messages }: Request,
+export function toUnweighed(
+  { messages }: WireRequest,
   calls: readonly (Call | undefined)[],
   model: Model,
 ): Unweighed {
@@ -74,20 +74,20 @@ export function unweighed(
   return { blocks, calls, model, stepOf: (source) => messages[source]!.step };
 }
 
-export function estimatedPrefix(request: Request, model: Model): number {
-  const units = sumBy([...systemOf(request), ...loadedTools(request)], (field) => field.units);
+export function estimatedPrefix(request: WireRequest, model: Model): number {
+  const units = sumBy([...systemBlocks(request), ...loadedTools(request)], (field) => field.units);
   return Math.round(units * model.tokenScale);
 }
 
 /** `calls` has the bill of each step, where that is known. */
-export function weighed(
-  request: Request,
+export function weighRequest(
+  request: WireRequest,
   calls: readonly (Call | undefined)[],
   model: Model,
   models: ModelTable,
 ): Weighed {
   const findModel = (id: string): Model => (models(id).id === model.id ? model : models(id));
-  const { conversation, window } = weighWindow(unweighed(request, calls, model), findModel, (found) => {
+  const { conversation, window } = weighWindow(toUnweighed(request, calls, model), findModel, (found) => {
     // Only the first request shows the prefix: a later one may have carried what has since been cut.
     const prefixTokens = calls[0] && billedPrefix(found) ? undefined : estimatedPrefix(request, model);
     return { prefixTokens, totalTokens: (prefixTokens ?? 0) + sumTokens(found.blocks) };

@@ -4,19 +4,19 @@ import { plural } from "../base/text.ts";
 import type { ModelTable } from "../core/billing/models.ts";
 import type { Call } from "../core/billing/usage.ts";
 import type { Weighed } from "../core/conversation/weights.ts";
-import { readRequest, stepOf, type Request } from "../wire/request.ts";
-import { callOf, modelOn, Steps, weighed } from "./conversation.ts";
+import { readRequest, countResponses, type WireRequest } from "../wire/request.ts";
+import { toBilledCall, resolveWireModel, Steps, weighRequest } from "./conversation.ts";
 import { isStep, type RecordedCall } from "./recorded-call.ts";
-import type { Pieces, Recording } from "./recordings.ts";
+import type { PieceCache, Recording } from "./recordings.ts";
 
 /** The billed calls of a conversation, from one compaction, rewind or cut to the next. */
-export type Stretch = readonly RecordedCall[];
+export type CallSequence = readonly RecordedCall[];
 
 export interface SentWindow extends Weighed {
-  readonly request: Request;
+  readonly request: WireRequest;
 }
 
-export function stretchesOf({ calls }: Recording): Stretch[] {
+export function splitCallSequences({ calls }: Recording): CallSequence[] {
   const stretches: RecordedCall[][] = [];
   const open = new Map<string | undefined, RecordedCall[]>();
   for (const call of calls) {
@@ -33,7 +33,7 @@ export function stretchesOf({ calls }: Recording): Stretch[] {
 }
 
 /** The call that shows a session's present state. */
-export function latestOf({ calls }: Recording): RecordedCall | undefined {
+export function findLatestCall({ calls }: Recording): RecordedCall | undefined {
   return (
     calls.findLast(({ kind, passes }) => kind === "main" && passes) ?? calls.findLast(({ passes }) => passes)
   );
@@ -51,11 +51,11 @@ export function refreshesAfter({ calls }: Recording, step: RecordedCall): Record
   return refreshes;
 }
 
-export function bodyOf(
+export function readCallBody(
   recording: Recording,
   call: RecordedCall,
   form: "agent's" | "sent",
-  pieces?: Pieces,
+  pieces?: PieceCache,
 ): Buffer {
   const layout = (form === "sent" && call.sent) || call.body;
   if (!layout)
@@ -65,8 +65,8 @@ export function bodyOf(
   return recording.readBody(layout, pieces);
 }
 
-export function sentRequest(recording: Recording, call: RecordedCall): Request {
-  const request = readRequest(bodyOf(recording, call, "sent"), call.format);
+export function sentRequest(recording: Recording, call: RecordedCall): WireRequest {
+  const request = readRequest(readCallBody(recording, call, "sent"), call.format);
   if (request && call.step !== undefined) return request;
   throw new LaganError(
     request
@@ -76,38 +76,44 @@ export function sentRequest(recording: Recording, call: RecordedCall): Request {
 }
 
 /** A request that the proxy folded has fewer steps than the client sent. Its latest ones are the stretch's. */
-export function callsOf(stretch: Stretch, sent: Request, models: ModelTable): (Call | undefined)[] {
+export function listStepBills(
+  stretch: CallSequence,
+  sent: WireRequest,
+  models: ModelTable,
+): (Call | undefined)[] {
   const steps = new Steps();
   for (const recorded of stretch) {
-    const call = callOf(recorded, models);
+    const call = toBilledCall(recorded, models);
     if (call) steps.note(recorded, call);
   }
-  return steps.upTo(stretch.at(-1)?.era, stretch.at(-1)?.step ?? 0).slice(-(stepOf(sent) + 1));
+  return steps.upTo(stretch.at(-1)?.era, stretch.at(-1)?.step ?? 0).slice(-(countResponses(sent) + 1));
 }
 
 /** A session's history ends with its present window, which is then not read twice. */
-const lastRead = new WeakMap<Recording, { readonly call: RecordedCall; readonly request: Request }>();
+const lastRead = new WeakMap<Recording, { readonly call: RecordedCall; readonly request: WireRequest }>();
 
 /** The last request of `stretch` as the model got it. */
-export function windowOf(recording: Recording, stretch: Stretch, models: ModelTable): SentWindow {
+export function readLastWindow(recording: Recording, stretch: CallSequence, models: ModelTable): SentWindow {
   const last = stretch.at(-1)!;
   const known = lastRead.get(recording);
   const request = known?.call === last ? known.request : sentRequest(recording, last);
   lastRead.set(recording, { call: last, request });
-  const model = modelOn(last.format, last.served ?? last.model, models);
-  return { request, ...weighed(request, callsOf(stretch, request, models), model, models) };
+  const model = resolveWireModel(last.format, last.served ?? last.model, models);
+  return { request, ...weighRequest(request, listStepBills(stretch, request, models), model, models) };
 }
 
-export function windowAt(recording: Recording, call: RecordedCall, models: ModelTable): SentWindow {
+export function readCallWindow(recording: Recording, call: RecordedCall, models: ModelTable): SentWindow {
   const earlier = recording.calls.slice(0, recording.calls.indexOf(call));
   const steps = earlier.filter((each) => isStep(each) && each.agent === call.agent);
-  return windowOf(recording, [...steps, call], models);
+  return readLastWindow(recording, [...steps, call], models);
 }
 
 /** The nth request, from 1, or else the one that shows the session's present state. */
 export function recordedCall(recording: Recording, number?: number): RecordedCall {
   const call =
-    number === undefined ? (latestOf(recording) ?? recording.calls.at(-1)) : recording.calls[number - 1];
+    number === undefined
+      ? (findLatestCall(recording) ?? recording.calls.at(-1))
+      : recording.calls[number - 1];
   if (call) return call;
   throw new LaganError(
     `The proxy recorded ${plural(recording.calls.length, "request")} of that session. "lagan audit --requests" lists them.`,

@@ -2,16 +2,16 @@
 
 const FAULTS = { "proxy-stopped": "proxy stopped", "no-reply": "no reply" } as const;
 
-export type Fault = keyof typeof FAULTS;
+export type RequestFault = keyof typeof FAULTS;
 
 interface RequestEnd {
   readonly status: number;
   readonly unfinished?: boolean;
-  readonly fault?: Fault | null;
+  readonly fault?: RequestFault | null;
 }
 
 /** Undefined for a request that succeeded. */
-export function failureOf({ status, unfinished, fault }: RequestEnd): string | undefined {
+export function describeFailure({ status, unfinished, fault }: RequestEnd): string | undefined {
   if (fault) return FAULTS[fault];
   if (status === 0 || status >= 300) return String(status || "no answer");
   return unfinished ? "broken off" : undefined;

@@ -1,12 +1,12 @@
 // What the proxy keeps of one request. docs/storage.md has the format.
-import { chargeKey, chargesOf, REFRESH_AGENT, type Charge } from "../core/billing/charge.ts";
+import { chargeKey, splitIntoCharges, REFRESH_AGENT, type Charge } from "../core/billing/charge.ts";
 import type { Miss } from "../core/billing/misses.ts";
 import type { QuotaHeaders } from "../core/billing/quota-sources.ts";
 import { readExtras, type Extras, type Ttl, type Usage } from "../core/billing/usage.ts";
 import type { Format } from "../wire/route.ts";
 import type { RequestKind } from "../wire/sender.ts";
 import type { Layout } from "./body-layout.ts";
-import type { Fault } from "./failures.ts";
+import type { RequestFault } from "./failures.ts";
 
 export const FINDINGS = {
   "result-cleared": "result cleared",
@@ -20,7 +20,7 @@ export const FINDINGS = {
   drift: "request changed shape",
 } as const;
 
-export interface Finding {
+export interface ProxyFinding {
   readonly kind: keyof typeof FINDINGS;
   readonly detail: string;
   /** Estimated. */
@@ -50,7 +50,7 @@ export interface RecordedCall {
   /** Set unless the reply came to its proper end. */
   readonly unfinished?: true;
   /** Set for a failure that its status does not show, and that is no mere lost connection. */
-  readonly fault?: Fault;
+  readonly fault?: RequestFault;
   /** Why it failed or ended early. */
   readonly error?: string;
   /** The id under which a transcript has the same call. */
@@ -65,7 +65,7 @@ export interface RecordedCall {
   readonly extras?: Extras;
   readonly ttl?: Ttl;
   readonly miss?: Miss & { readonly block?: string };
-  readonly findings?: readonly Finding[];
+  readonly findings?: readonly ProxyFinding[];
   /** Only when they differ from the session's last. */
   readonly quota?: QuotaHeaders;
   /** How many thinking blocks the server left out, and how many tokens it cleared. */
@@ -101,9 +101,9 @@ function nameAgent({ kind, agentType }: RecordedCall): string {
 }
 
 /** None if the reply had no usage. */
-export function chargesIn(call: RecordedCall): Charge[] {
+export function chargeRecordedCall(call: RecordedCall): Charge[] {
   if (!call.passes) return [];
-  return chargesOf(chargeKey(call.id ?? ""), {
+  return splitIntoCharges(chargeKey(call.id ?? ""), {
     passes: call.passes,
     extras: call.extras ?? readExtras(undefined, ""),
     at: call.at + (call.firstByteMs ?? 0),

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import path from "node:path";
 import { deflateRawSync } from "node:zlib";
 import { shortHash } from "../wire/canonical.ts";
-import { makePrivateFolder, sizeOf } from "../system/files.ts";
+import { makePrivateFolder, fileSize } from "../system/files.ts";
 import { appendLines } from "../system/lines.ts";
 import { LITERAL, findRuns, type Layout } from "./body-layout.ts";
 import type { RecordedCall } from "./recorded-call.ts";
@@ -82,7 +82,7 @@ export class Recorder {
   /** Throws a LaganError if the file cannot be written; a later call can still succeed. */
   append(call: RecordedCall, about: RecordingFacts, body?: Body, sent?: Body): RecordedBodies {
     if (!this.#writable) return [];
-    const sizeBytes = sizeOf(this.#file);
+    const sizeBytes = fileSize(this.#file);
     // It was deleted meanwhile, and with it all that this call would have referred to.
     if (sizeBytes < this.#sizeBytes) {
       this.#stored.clear();

@@ -21,7 +21,7 @@ export const RECORDING = defineFormat({ name: "lagan-recording", version: 1 });
 const MIN_CHUNK_BYTES = 1024;
 const PIECE_LINE = /^\{"piece":"([\w-]+)","deflated":"/;
 
-export type Pieces = Map<string, Buffer>;
+export type PieceCache = Map<string, Buffer>;
 
 export interface RecordingFacts {
   title?: string;
@@ -143,7 +143,7 @@ export class Recording {
   }
 
   /** A recorded body, byte for byte. `read` takes the pieces, for another body that repeats them. */
-  readBody(layout: Layout, read: Pieces = new Map()): Buffer {
+  readBody(layout: Layout, read: PieceCache = new Map()): Buffer {
     const readSegment = (fd: number, segment: string): Buffer =>
       getOrInsert(read, segment, () =>
         segment.startsWith(LITERAL) ? Buffer.from(segment.slice(1), "latin1") : this.#piece(fd, segment),

@@ -1,6 +1,6 @@
 // Which lagan this is and where it reads, for the dashboard's heading and the commands that it shows.
 import { CLIENTS, USUAL_CLIENT } from "../clients/registry.ts";
-import { autopilotCommandIn } from "../sessions/client-in-use.ts";
+import { userAutopilotCommand } from "../sessions/client-in-use.ts";
 import type { Workspace } from "../sessions/workspace.ts";
 import { shellWord } from "../system/shell-words.ts";
 import { defineReport } from "./report.ts";
@@ -24,6 +24,6 @@ export const about = defineReport({
     flags: workspace.flags.map(shellWord).join(" "),
     usualClient: USUAL_CLIENT.name,
     clients: CLIENTS.flatMap(({ name, program, observes }) => (observes ? [] : (program?.title ?? name))),
-    autopilotCommand: autopilotCommandIn(workspace),
+    autopilotCommand: userAutopilotCommand(workspace),
   }),
 });

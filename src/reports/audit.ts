@@ -12,7 +12,7 @@ import {
   type ContextEventKind,
 } from "../clients/context-events.ts";
 import { MISS_CAUSES, type MissCause } from "../core/billing/misses.ts";
-import { rewriteUsd, usdOf } from "../core/billing/pricing.ts";
+import { rewriteUsd, usageUsd } from "../core/billing/pricing.ts";
 import { withoutLeftovers } from "../sessions/find.ts";
 import { Extracts, modelFacts } from "../sessions/billing/extracts.ts";
 import { conversationFiles } from "../sessions/billing/history.ts";
@@ -36,7 +36,7 @@ export interface AuditEvent extends Pick<ContextEvent, "tokens" | "basis" | "det
   readonly agent?: string;
 }
 
-interface QuotaHeaders {
+interface QuotaHeaderSummary {
   readonly at: string;
   readonly windows: readonly QuotaWindow[];
   /** All the `anthropic-ratelimit-` headers, without that prefix. */
@@ -57,7 +57,7 @@ export interface AuditReport extends Caveats {
     readonly everReadTokens: number;
   }[];
   /** The latest that the proxy saw; null if it saw none. */
-  readonly quota: QuotaHeaders | null;
+  readonly quota: QuotaHeaderSummary | null;
   /** Null when the client has no such file. */
   readonly clientFlags: ClientFlags | null;
 }
@@ -65,7 +65,7 @@ export interface AuditReport extends Caveats {
 /** The summariser's call is recorded as it ends, a moment before the boundary. */
 const SAME_COMPACTION_MS = 10_000;
 
-const describeReading = ({ at, headers }: QuotaReading): QuotaHeaders => ({
+const describeReading = ({ at, headers }: QuotaReading): QuotaHeaderSummary => ({
   at: isoTime(at),
   windows: quotaWindows(headers, at),
   headers,
@@ -114,7 +114,7 @@ function auditReport(
   const summarisers: { session: string; at: number; usd: number }[] = [];
   const explained = new Set<string>();
   spending.each(({ key, miss, usage, at, agent }, prices, { session }) => {
-    if (agent === "compaction" && prices) summarisers.push({ session, at, usd: usdOf(usage, prices) });
+    if (agent === "compaction" && prices) summarisers.push({ session, at, usd: usageUsd(usage, prices) });
     if (!miss) return;
     const { cause, tokens, detail } = miss;
     if (detail.startsWith("diverged at")) explained.add(`shrank ${key}`);

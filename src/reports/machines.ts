@@ -3,13 +3,13 @@ import { duration } from "../base/figures.ts";
 import { inert, plural } from "../base/text.ts";
 import type { Machine } from "../sessions/machines/pool.ts";
 
-export interface OfMachines {
+export interface MachineCoverage {
   /** Only with a shared folder: the machines that it covers. */
   readonly machines?: readonly Machine[];
 }
 
 /** One sentence, or none without a shared folder. */
-export function machinesNote({ machines }: OfMachines, now: number): string[] {
+export function machinesNote({ machines }: MachineCoverage, now: number): string[] {
   if (!machines) return [];
   // A machine that lost its store is there under two ids.
   const latest = new Map(

@@ -1,15 +1,15 @@
 // One screen on the last week: what it cost, why, and what is worth doing.
-import type { Range } from "../base/calendar.ts";
+import type { TimeRange } from "../base/calendar.ts";
 import { unlessFault } from "../base/errors.ts";
 import { DAY_MS } from "../base/time.ts";
 import type { SessionSummary } from "../clients/summary.ts";
-import { accountsOf } from "../core/billing/accounts.ts";
-import { cuttable } from "../sessions/billing/history.ts";
-import type { Share, Spending, Totals } from "../sessions/billing/spending.ts";
+import { groupByAccount } from "../core/billing/accounts.ts";
+import { filterCuttable } from "../sessions/billing/history.ts";
+import type { BillShare, Spending, Totals } from "../sessions/billing/spending.ts";
 import type { Sessions, SpendingFilter } from "../sessions/sessions.ts";
 import { rankAdvice, type Advice } from "./advice/advice.ts";
-import { reportCommand, selectionOf } from "./advice/selection.ts";
-import { foremost } from "./advice/words.ts";
+import { reportCommand, buildSelection } from "./advice/selection.ts";
+import { topAdvice } from "./advice/words.ts";
 import type { Caveats } from "./caveats.ts";
 import { costByCause } from "./cost/by-cause.ts";
 import { costReport } from "./cost/cost.ts";
@@ -17,12 +17,12 @@ import type { AutopilotSaving } from "./cuts/autopilot.ts";
 import { budgetWindows } from "./limits/budget.ts";
 import { gatherReadings, quotaHoursPerUsd, relearn } from "./limits/limits.ts";
 import { everyStatus, type WindowStatus } from "./limits/windows.ts";
-import type { OfMachines } from "./machines.ts";
+import type { MachineCoverage } from "./machines.ts";
 import { SPENDING_FILTER } from "./inputs.ts";
 import { defineReport, historyStamp } from "./report.ts";
 import { sessionsReport } from "./sessions.ts";
 
-export interface OverviewReport extends Caveats, OfMachines {
+export interface OverviewReport extends Caveats, MachineCoverage {
   /** The first and last day. The last is today unless that week had no activity. */
   readonly from: string;
   readonly to: string;
@@ -31,7 +31,7 @@ export interface OverviewReport extends Caveats, OfMachines {
   readonly totals: Totals;
   readonly clients: readonly string[];
   readonly days: readonly { readonly day: string; readonly usd: number }[];
-  readonly causes: readonly Share[];
+  readonly causes: readonly BillShare[];
   readonly largestSessions: readonly SessionSummary[];
   /** Over the main conversations of this week. */
   readonly autopilot: AutopilotSaving;
@@ -47,7 +47,7 @@ export interface OverviewReport extends Caveats, OfMachines {
 const DAYS = 7;
 const SHOWN = 3;
 
-function latestWeek(spending: Spending, now: number): Range {
+function latestWeek(spending: Spending, now: number): TimeRange {
   const { calendar } = spending.scope;
   let latest = 0;
   spending.eachSum(({ at }) => (latest = Math.max(latest, Math.min(at, now))));
@@ -56,7 +56,7 @@ function latestWeek(spending: Spending, now: number): Range {
 }
 
 /** The period that was asked for, or else the latest week with any activity. */
-export function overviewRange(spending: Spending, now: number): Range {
+export function overviewRange(spending: Spending, now: number): TimeRange {
   const { calendar, range } = spending.scope;
   return Number.isFinite(range.since)
     ? { since: range.since, until: Math.min(range.until, calendar.startOfDay(now, 1)) }
@@ -73,7 +73,7 @@ async function overviewReport(filter: SpendingFilter, sessions: Sessions): Promi
   const range = overviewRange(spending, workspace.now);
   const count = Math.max(1, Math.round((range.until - calendar.startOfDay(range.since, 0)) / DAY_MS));
   const readings = unlessFault(() => gatherReadings(own, workspace, [], true)) ?? [];
-  if (readings.length > 0) relearn(own, workspace, accountsOf(readings));
+  if (readings.length > 0) relearn(own, workspace, groupByAccount(readings));
   const budgets = (await budgetWindows(sessions)).map((window) => ({ ...window, usedBy: undefined }));
   const week = spending.narrowed({ range });
   const { totals, rows, clients, unpricedModels, warnings, unreadable } = costReport(week, "day");
@@ -85,7 +85,7 @@ async function overviewReport(filter: SpendingFilter, sessions: Sessions): Promi
     workspace.now,
   );
   const trimmedAt = new Map(listed.map(({ forkOf, activeAt }) => [forkOf, activeAt ?? ""]));
-  const active = cuttable(listed).filter(({ activeAt }) => {
+  const active = filterCuttable(listed).filter(({ activeAt }) => {
     const at = Date.parse(activeAt ?? "");
     return at >= range.since && at < range.until;
   });
@@ -100,7 +100,7 @@ async function overviewReport(filter: SpendingFilter, sessions: Sessions): Promi
     ...(calendar.zone === undefined ? [] : ["--timezone", calendar.zone]),
     ...(project === undefined ? [] : ["--project", project]),
   ];
-  const selection = selectionOf(local.narrowed({ range }), workspace, {
+  const selection = buildSelection(local.narrowed({ range }), workspace, {
     openSessions: largestSessions,
     flags,
   });
@@ -118,7 +118,7 @@ async function overviewReport(filter: SpendingFilter, sessions: Sessions): Promi
     autopilot: selection.forecast.saving,
     benchCommand: reportCommand(selection, "bench"),
     advice,
-    actions: foremost(
+    actions: topAdvice(
       advice.filter(({ basis }) => basis === "saving"),
       SHOWN,
     ),

@@ -1,20 +1,20 @@
 // The list of sessions.
 import { unlessFault } from "../base/errors.ts";
 import { getOrInsert } from "../base/lists.ts";
-import { has } from "../base/text.ts";
+import { includesCaseless } from "../base/text.ts";
 import { summarise, type SessionSummary } from "../clients/summary.ts";
 import type { Charge } from "../core/billing/charge.ts";
 import { COUNT, oneOf, TEXT, type Values } from "../core/inputs.ts";
-import { otherMachineOf, type Payer } from "../sessions/billing/bill.ts";
-import { summariesIn, type History } from "../sessions/billing/history.ts";
-import { agentsOf, type AgentBill } from "../sessions/billing/session-bill.ts";
-import { sumOfTotals, Tally, type Spending, type Totals } from "../sessions/billing/spending.ts";
+import { otherMachineLabel, type Payer } from "../sessions/billing/bill.ts";
+import { summariseSessions, type History } from "../sessions/billing/history.ts";
+import { listAgentBills, type AgentBill } from "../sessions/billing/session-bill.ts";
+import { sumOfTotals, ChargeTally, type Spending, type Totals } from "../sessions/billing/spending.ts";
 import { sessionId } from "../sessions/find.ts";
 import { matchesProject } from "../sessions/projects.ts";
 import type { Caveats } from "./caveats.ts";
 import { costReport } from "./cost/cost.ts";
 import { SESSION_ORDERS } from "./cost/groupings.ts";
-import type { OfMachines } from "./machines.ts";
+import type { MachineCoverage } from "./machines.ts";
 import { SESSIONS_INPUTS, SPENDING_FILTER } from "./inputs.ts";
 import { defineReport, historyStamp } from "./report.ts";
 import { lastSegment } from "./words.ts";
@@ -47,9 +47,9 @@ const ORDERS: Readonly<Record<NonNullable<SessionsQuery["sort"]>, Order>> = {
 function matchesQuery(session: SessionSummary, query: SessionsQuery): boolean {
   const words = (query.search ?? "").split(/\s+/);
   return (
-    words.every((word) => has(`${session.title} ${session.project} ${session.id}`, word)) &&
+    words.every((word) => includesCaseless(`${session.title} ${session.project} ${session.id}`, word)) &&
     matchesProject(session.project, query.project) &&
-    has(session.model, query.model) &&
+    includesCaseless(session.model, query.model) &&
     session.tokens >= (query.minTokens ?? 0) &&
     (!query.warm || session.cache.warm)
   );
@@ -64,7 +64,7 @@ function filterAndSort<Session extends SessionSummary>(
 }
 
 export function sessionsReport(history: History, query: SessionsQuery, now: number): SessionsReport {
-  const sorted = filterAndSort(summariesIn(history, now), query);
+  const sorted = filterAndSort(summariseSessions(history, now), query);
   const sessions = (query.reverse ? sorted.toReversed() : sorted).slice(0, query.limit);
   return { sessions, total: sorted.length, warnings: history.warnings, unreadable: history.unreadable };
 }
@@ -79,7 +79,7 @@ export interface PricedSession extends SessionSummary {
 }
 
 interface BillSoFar {
-  readonly tally: Tally;
+  readonly tally: ChargeTally;
   /** Its latest charge, and who paid that. */
   charge: Charge;
   payer: Payer;
@@ -95,7 +95,7 @@ function sessionBills(spending: Spending): ReadonlyMap<string, BillSoFar> {
   if (last?.key === key) return last.bills;
   const bills = new Map<string, BillSoFar>();
   spending.eachSum((charge, requests, prices, payer) => {
-    const billed = getOrInsert(bills, payer.session, () => ({ tally: new Tally(), charge, payer }));
+    const billed = getOrInsert(bills, payer.session, () => ({ tally: new ChargeTally(), charge, payer }));
     billed.tally.add(charge, prices, requests);
     if (charge.at >= billed.charge.at) Object.assign(billed, { charge, payer });
   });
@@ -117,7 +117,7 @@ function summariseFromBill({ tally, charge, payer }: BillSoFar, { scope }: Spend
     ...summarise({ facts: { id, path, title, project, forkOf: null }, summary }, 0),
     client,
     gone: true,
-    machine: otherMachineOf(payer),
+    machine: otherMachineLabel(payer),
     cost: tally.totals,
   };
 }
@@ -127,7 +127,7 @@ function listPricedSessions(spending: Spending, now: number): PricedSession[] {
   const { range, project } = spending.scope;
   const isAllTime = range.since === -Infinity && range.until === Infinity;
   const unlisted = new Map(sessionBills(spending));
-  const onFile = summariesIn(spending.history, now)
+  const onFile = summariseSessions(spending.history, now)
     .toSorted(newestFirst)
     .flatMap((session) => {
       const cost = unlisted.get(session.id)?.tally.totals ?? null;
@@ -138,7 +138,7 @@ function listPricedSessions(spending: Spending, now: number): PricedSession[] {
   return [...onFile, ...Array.from(unlisted.values(), (billed) => summariseFromBill(billed, spending))];
 }
 
-export interface PricedSessions extends Omit<SessionsReport, "sessions">, OfMachines {
+export interface PricedSessions extends Omit<SessionsReport, "sessions">, MachineCoverage {
   readonly sessions: readonly PricedSession[];
   /** Of all that matched, before the limit. */
   readonly totals: Totals;
@@ -188,9 +188,9 @@ export const bill = defineReport({
       : sessionBills(await sessions.pooled()).get(id);
     return {
       cost: billed?.tally.totals ?? null,
-      machine: billed && otherMachineOf(billed.payer),
+      machine: billed && otherMachineLabel(billed.payer),
       whole: file ? costReport(await sessions.spending({}, file), "day").totals : null,
-      agents: file ? agentsOf(home, file, models) : [],
+      agents: file ? listAgentBills(home, file, models) : [],
     };
   },
 });

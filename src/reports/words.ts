@@ -5,7 +5,7 @@ import { headline, plural } from "../base/text.ts";
 import type { SessionSummary } from "../clients/summary.ts";
 import type { Verdict } from "../core/cut/cost.ts";
 import type { Totals } from "../sessions/billing/spending.ts";
-import { tenths } from "./bench/words.ts";
+import { formatTenths } from "./bench/words.ts";
 import type { ContextReport } from "./context/context.ts";
 import type { AutopilotSaving } from "./cuts/autopilot.ts";
 import type { TrimOutlook } from "./cuts/trim.ts";
@@ -25,11 +25,11 @@ export const shortModel = (model: string): string =>
 /** The last segment of a path from any system. */
 export const lastSegment = (path: string): string => path.split(/[/\\]/).findLast(Boolean) ?? path;
 
-export const price = (usd: number | null): string => (usd === null ? "unpriced" : dollars(usd));
+export const formatPrice = (usd: number | null): string => (usd === null ? "unpriced" : dollars(usd));
 
 /** A plus marks a sum that leaves unpriced requests out. */
-export const priceOf = ({ usd, unpricedRequests }: Pick<Totals, "usd" | "unpricedRequests">): string =>
-  price(usd) + (usd !== null && unpricedRequests > 0 ? "+" : "");
+export const formatTotal = ({ usd, unpricedRequests }: Pick<Totals, "usd" | "unpricedRequests">): string =>
+  formatPrice(usd) + (usd !== null && unpricedRequests > 0 ? "+" : "");
 
 /** Such as ", 40% of the 200k window", to follow a window's size. */
 export function windowShare({ totalTokens, limitTokens, summaryAtTokens }: ContextReport): string {
@@ -90,7 +90,7 @@ export const MEMORY_REASON =
 /** The base of the autopilot's saving, which follows a figure in dollars. */
 export function autopilotBase({ savedPercent, clientUsd, meter }: AutopilotSaving): string {
   const weights = meter === "api" ? "" : `, in the ${meter} meter`;
-  return `${tenths(Math.abs(savedPercent))} of the ${dollars(clientUsd)} that the client alone would have cost${weights}`;
+  return `${formatTenths(Math.abs(savedPercent))} of the ${dollars(clientUsd)} that the client alone would have cost${weights}`;
 }
 
 /** `scope` says which sessions are meant, and `bench` is the command that gives the whole figure. */

@@ -1,6 +1,6 @@
 // The user's options, as a command finds them: in its flags, this process's environment and the workspace's config.
 import type { Forking, ForkPlan } from "../clients/forking.ts";
-import { clientFor, clientsWith, USUAL_CLIENT } from "../clients/registry.ts";
+import { findCapableClient, clientsWith, USUAL_CLIENT } from "../clients/registry.ts";
 import { recallCommand } from "../clients/setup/recall-command.ts";
 import { API_METER, parseMeter, SUBSCRIPTION_METER, type Meter } from "../core/billing/meter.ts";
 import { cutOptions, type CutChoices } from "../core/cut/cut.ts";
@@ -8,7 +8,7 @@ import type { RuleName } from "../core/cut/rules.ts";
 import type { SummarySettings } from "../core/cut/summary.ts";
 import {
   CUT_OPTIONS,
-  cutChoicesOf,
+  toCutChoices,
   resolveOptions,
   type NameAbout,
   type OptionName,
@@ -25,7 +25,7 @@ export interface CutFlags extends Options<NameAbout<"cut"> | "maxContext" | "met
   readonly noRule?: readonly RuleName[];
 }
 
-export function optionsOf<Name extends OptionName>(
+export function readOptions<Name extends OptionName>(
   { config }: Configured,
   flags: Options,
   names: readonly Name[],
@@ -35,24 +35,24 @@ export function optionsOf<Name extends OptionName>(
 
 /** The policy from the flag or the variable. Unlike the config's, it was chosen for this very run. */
 export function givenPolicy(flags: Options): Options["policy"] {
-  return optionsOf({ config: {} }, flags, ["policy"]).policy;
+  return readOptions({ config: {} }, flags, ["policy"]).policy;
 }
 
 /** What to cut. */
-export function choicesOf(workspace: Configured, flags: CutFlags): CutChoices {
-  const choices = cutChoicesOf(optionsOf(workspace, flags, CUT_OPTIONS));
+export function readCutChoices(workspace: Configured, flags: CutFlags): CutChoices {
+  const choices = toCutChoices(readOptions(workspace, flags, CUT_OPTIONS));
   return { ...choices, withRules: flags.rule, withoutRules: flags.noRule };
 }
 
 /** When the user's client summarises. The samples of `--demo` have its defaults. */
-export const summarySettingsOf = (
+export const readSummarySettings = (
   { demo }: Pick<Workspace, "demo">,
   clientArgs: readonly string[] = [],
-): SummarySettings => (demo ? {} : clientFor("settings").settings.summary(clientArgs));
+): SummarySettings => (demo ? {} : findCapableClient("settings").settings.summary(clientArgs));
 
 /** A meter says what each kind of token weighs: its list price, or its share of a subscription's quota. */
 function findChosenMeter(workspace: Configured, flags: Options): Meter | undefined {
-  const { meter } = optionsOf(workspace, flags, ["meter"]);
+  const { meter } = readOptions(workspace, flags, ["meter"]);
   return meter === undefined ? undefined : parseMeter(meter);
 }
 
@@ -60,7 +60,7 @@ function findChosenMeter(workspace: Configured, flags: Options): Meter | undefin
  * The meter that figures are shown in, and the one that the policy decides in: the user's choice, or else what their
  * quota's readings call for. While a quota's weights are only assumed and not yet learned, figures stay in list prices.
  */
-export function metersOf(
+export function chooseMeters(
   workspace: Pick<Workspace, "config" | "home" | "now">,
   flags: Options,
 ): { meter: Meter; policyMeter: Meter } {
@@ -70,7 +70,7 @@ export function metersOf(
 }
 
 const findPayment = ({ demo }: Workspace): "subscription" | "api" | undefined =>
-  demo ? undefined : clientFor("settings").settings.payment();
+  demo ? undefined : findCapableClient("settings").settings.payment();
 
 /**
  * Whether the usual client is, or may be, on a subscription. Where nothing else tells, `hasHourCache` does:
@@ -97,14 +97,14 @@ export function clientMeter(workspace: Workspace, flags: Options, client = USUAL
   return known.name === "api" && findPayment(workspace) === "subscription" ? SUBSCRIPTION_METER : known;
 }
 
-export function replaySettingsOf(workspace: Workspace, flags: CutFlags): ReplaySettings & { meter: Meter } {
-  const { maxContext } = optionsOf(workspace, flags, ["maxContext"]);
+export function readReplaySettings(workspace: Workspace, flags: CutFlags): ReplaySettings & { meter: Meter } {
+  const { maxContext } = readOptions(workspace, flags, ["maxContext"]);
   const meter = clientMeter(workspace, flags, workspace.client);
-  const choices = choicesOf(workspace, flags);
-  return { choices, maxContext, client: summarySettingsOf(workspace), meter, policyMeter: meter };
+  const choices = readCutChoices(workspace, flags);
+  return { choices, maxContext, client: readSummarySettings(workspace), meter, policyMeter: meter };
 }
 
-export function planWith(workspace: Workspace, forking: Forking, flags: CutFlags): ForkPlan {
+export function planWithFlags(workspace: Workspace, forking: Forking, flags: CutFlags): ForkPlan {
   const advice = forking.recallAdvice(recallCommand(workspace.program, workspace.home));
-  return forking.plan(cutOptions(choicesOf(workspace, flags)), advice);
+  return forking.plan(cutOptions(readCutChoices(workspace, flags)), advice);
 }

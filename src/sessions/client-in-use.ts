@@ -19,5 +19,5 @@ export function autopilotCommand({ name, isUsual, setup, launcher, program }: Cl
 }
 
 /** The command that turns the autopilot on for this user. */
-export const autopilotCommandIn = (workspace: Workspace): string =>
+export const userAutopilotCommand = (workspace: Workspace): string =>
   autopilotCommand(clientInUse(workspace)) ?? "lagan install";

@@ -1,15 +1,15 @@
 // Lists the files of every client, and works out which session the user means.
 //
-// A session is named by its file's path. `clientOf(file)` tells from that path which client wrote it, and the client's
+// A session is named by its file's path. `identifyClient(file)` tells from that path which client wrote it, and the client's
 // `files` answer all else, so most functions here only put one question to the right client. Files and sessions are not
 // one to one, and `listSessions` deals with each exception:
 //
 // - A file has a "role". It is a session, a subagent's conversation, a log that only bills, or a database of many
-//   sessions. Each session in a database gets a made-up path, so test for one with `isThere` and `stateOf`, not `fs`.
+//   sessions. Each session in a database gets a made-up path, so test for one with `isThere` and `readState`, not `fs`.
 // - A session can leave "leftovers": other files with its id, which no longer hold its conversation.
 // - The proxy's recording is an "observed" file: a second view of a session. It counts only if the client has no file.
 //
-// `findSession` turns what the user typed (a path, an id or the start of one) into a file, and `ofProject` picks the
+// `findSession` turns what the user typed (a path, an id or the start of one) into a file, and `filterByProject` picks the
 // sessions that ran in the current project.
 import fs from "node:fs";
 import os from "node:os";
@@ -17,28 +17,28 @@ import path from "node:path";
 import { LaganError, recovering, unlessFault } from "../base/errors.ts";
 import { getOrInsert } from "../base/lists.ts";
 import type { FileRole, FileState } from "../clients/client.ts";
-import { clientOf, CLIENTS } from "../clients/registry.ts";
-import { attempt, realPath, stampOf } from "../system/files.ts";
-import { findFiles, type Listing } from "../system/find-files.ts";
-import { folderKey, projectOf } from "./projects.ts";
+import { identifyClient, CLIENTS } from "../clients/registry.ts";
+import { attempt, realPath, formatStamp } from "../system/files.ts";
+import { findFiles, type FileListing } from "../system/find-files.ts";
+import { folderKey, projectFolder } from "./projects.ts";
 
 /** Claude Code saves large tool outputs here, by the thousand, and none of them is a session. */
 const SKIPPED_FOLDER = "tool-results";
 /** Claude Code gives each session a folder, named by its id, which holds only its subagents' files. */
 const SESSION_FOLDER = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
-export const sessionId = (file: string): string => clientOf(file).files.sessionId(file);
+export const sessionId = (file: string): string => identifyClient(file).files.sessionId(file);
 
 export function fileRole(file: string): FileRole | undefined {
-  const client = clientOf(file);
-  return client.files.isAgent?.(file) ? "agent" : client.files.roleOf(path.basename(file));
+  const client = identifyClient(file);
+  return client.files.isAgent?.(file) ? "agent" : client.files.classify(path.basename(file));
 }
 
 /** The folder that a session runs in, as its own file gives it. */
 export const folderOfSession = (file: string): string | undefined =>
-  unlessFault(() => clientOf(file).files.folderOf?.(file));
+  unlessFault(() => identifyClient(file).files.workingFolder?.(file));
 
-export const clientName = (file: string): string => clientOf(file).name;
+export const clientName = (file: string): string => identifyClient(file).name;
 
 /** A client's name, or "usual" for those whose sessions a command takes unasked. Undefined is every client. */
 export type ClientChoice = string | undefined;
@@ -46,7 +46,7 @@ export const USUAL = "usual";
 
 export function isOfClient(file: string, choice: ClientChoice): boolean {
   if (choice === undefined) return true;
-  const { name, isUsual, observes } = clientOf(file);
+  const { name, isUsual, observes } = identifyClient(file);
   return choice === USUAL ? (isUsual ?? observes ?? false) : name === choice;
 }
 
@@ -57,19 +57,19 @@ export function listObservers(choice: ClientChoice): string[] {
 }
 
 /** Throws if the session is not there. */
-export function stateOf(file: string): FileState {
-  return clientOf(file).files.stateOf?.(file) ?? attempt(`read ${file}`, () => fs.statSync(file));
+export function statSession(file: string): FileState {
+  return identifyClient(file).files.readState?.(file) ?? attempt(`read ${file}`, () => fs.statSync(file));
 }
 
-export const isThere = (file: string): boolean => unlessFault(() => stateOf(file)) !== undefined;
+export const isThere = (file: string): boolean => unlessFault(() => statSession(file)) !== undefined;
 
 /** A text that changes whenever the session does. Empty if it is not there. */
 export function stampOfSession(file: string): string {
-  const state = unlessFault(() => stateOf(file));
-  return state ? stampOf(state) : "";
+  const state = unlessFault(() => statSession(file));
+  return state ? formatStamp(state) : "";
 }
 
-interface FoundFiles extends Listing {
+interface FoundFiles extends FileListing {
   /** Why a database was left out, where that is no fault of the database. */
   readonly warnings: string[];
 }
@@ -84,8 +84,8 @@ function findSessionFiles(
   const warnings: string[] = [];
   const named = roots.filter((root) => !isPlainFile(root) && !files.includes(root) && isThere(root));
   const expand = (file: string): string[] => {
-    const { files: own } = clientOf(file);
-    if (own.roleOf(path.basename(file)) !== "database") return [file];
+    const { files: own } = identifyClient(file);
+    if (own.classify(path.basename(file)) !== "database") return [file];
     return recovering(
       () => own.contents!(file),
       ({ fault, message }) => {
@@ -99,10 +99,10 @@ function findSessionFiles(
 }
 
 /** False if the path's raw bytes are not the whole session: it is compressed, in a database, or goes on from another file. */
-export const isPlainFile = (file: string): boolean => clientOf(file).files.isPlain?.(file) !== false;
+export const isPlainFile = (file: string): boolean => identifyClient(file).files.isPlain?.(file) !== false;
 
 /** Whether a file is only a second view of a session, which its own client may have on file too. */
-export const isObserved = (file: string): boolean => clientOf(file).observes === true;
+export const isObserved = (file: string): boolean => identifyClient(file).observes === true;
 
 /** Drops the proxy's view of each session whose own file is among these. */
 export function withoutSecondViews(files: readonly string[]): string[] {
@@ -114,7 +114,7 @@ export function withoutSecondViews(files: readonly string[]): string[] {
 function pickHighestRanked(files: readonly string[]): string {
   const ranked = files.map((file) => ({
     file,
-    rank: unlessFault(() => clientOf(file).files.rankOf!(file)) ?? [-1],
+    rank: unlessFault(() => identifyClient(file).files.rank!(file)) ?? [-1],
   }));
   return ranked.reduce((best, each) => {
     const lead = each.rank.map((figure, i) => figure - (best.rank[i] ?? 0)).find(Boolean) ?? 0;
@@ -127,9 +127,12 @@ function pickHighestRanked(files: readonly string[]): string {
  * conversations: each of those keeps its latest file, and a file with no conversation stays only if none has one.
  */
 function pickCurrent(files: readonly string[]): string[] {
-  if (clientOf(files[0]!).files.rankOf) return [pickHighestRanked(files)];
+  if (identifyClient(files[0]!).files.rank) return [pickHighestRanked(files)];
   const furthest = new Map(
-    oldestFirst(files).map((file) => [unlessFault(() => clientOf(file).files.conversationIn!(file)), file]),
+    oldestFirst(files).map((file) => [
+      unlessFault(() => identifyClient(file).files.conversationKey!(file)),
+      file,
+    ]),
   );
   if (furthest.size > 1) furthest.delete(undefined);
   return [...furthest.values()];
@@ -139,8 +142,8 @@ function pickCurrent(files: readonly string[]): string[] {
 export function withoutLeftovers(files: readonly string[]): string[] {
   const byId = new Map<string, string[]>();
   for (const file of files) {
-    const client = clientOf(file);
-    if (!client.files.conversationIn && !client.files.rankOf) continue;
+    const client = identifyClient(file);
+    if (!client.files.conversationKey && !client.files.rank) continue;
     getOrInsert(byId, `${client.name} ${client.files.sessionId(file) || file}`, () => []).push(file);
   }
   const leftovers = new Set<string>();
@@ -153,9 +156,11 @@ export function withoutLeftovers(files: readonly string[]): string[] {
 
 /** The file that holds a session now, given one that once did. */
 export function currentFile(file: string): string {
-  const { files } = clientOf(file);
-  const related = (files.rankOf && unlessFault(() => files.relatedPaths?.(file))) || [];
-  const own = related.filter((each) => sessionId(each) === sessionId(file) && clientOf(each).files === files);
+  const { files } = identifyClient(file);
+  const related = (files.rank && unlessFault(() => files.relatedPaths?.(file))) || [];
+  const own = related.filter(
+    (each) => sessionId(each) === sessionId(file) && identifyClient(each).files === files,
+  );
   return own.length > 0 ? pickHighestRanked([file, ...own]) : file;
 }
 
@@ -176,19 +181,19 @@ export function listSessions(
     skips: (name: string, depth: number) =>
       name === SKIPPED_FOLDER || (depth > 0 && SESSION_FOLDER.test(name)),
     wanted(name: string, depth: number) {
-      const { files } = clientOf(name);
-      return depth <= files.depth && ["session", "database"].includes(files.roleOf(name) ?? "");
+      const { files } = identifyClient(name);
+      return depth <= files.depth && ["session", "database"].includes(files.classify(name) ?? "");
     },
   };
   const found = findSessionFiles(folders, search, client);
   const isSession = (file: string): boolean =>
-    fileRole(file) !== "agent" && unlessFault(() => clientOf(file).files.isSession?.(file)) !== false;
+    fileRole(file) !== "agent" && unlessFault(() => identifyClient(file).files.isSession?.(file)) !== false;
   const named = found.files.filter((file) => idStart === undefined || beginsWith(sessionId(file), idStart));
   return { ...found, files: withoutSecondViews(withoutLeftovers(named.filter(isSession))) };
 }
 
 /** For each of these files that is the proxy's view of a session, the client's own file, if there is one. */
-export function ownFilesOf(files: readonly string[], folders: readonly string[]): Map<string, string> {
+export function findOwnFiles(files: readonly string[], folders: readonly string[]): Map<string, string> {
   const observed = new Map(files.filter(isObserved).map((file) => [sessionId(file), file]));
   const listed = observed.size > 0 ? listSessions(folders).files.filter((file) => !isObserved(file)) : [];
   const matched = listed.filter((own) => observed.has(sessionId(own)));
@@ -201,13 +206,13 @@ export function listBilledFiles(
   client?: ClientChoice,
 ): FoundFiles & { readonly roots: string[] } {
   const roots = [...new Set(folders.map(realPath))];
-  const wanted = (name: string): boolean => CLIENTS.some((each) => each.files.roleOf(name));
+  const wanted = (name: string): boolean => CLIENTS.some((each) => each.files.classify(name));
   const skips = (name: string): boolean => name === SKIPPED_FOLDER;
   return { ...findSessionFiles(roots, { depth: Infinity, skips, wanted }, client), roots };
 }
 
 export function countSubagentFiles(folders: readonly string[], client?: ClientChoice): number {
-  const count = ({ files }: Listing): number =>
+  const count = ({ files }: FileListing): number =>
     withoutLeftovers(files.filter((file) => !isObserved(file) && fileRole(file) !== "log")).length;
   return count(listBilledFiles(folders, client)) - count(listSessions(folders, client));
 }
@@ -215,8 +220,8 @@ export function countSubagentFiles(folders: readonly string[], client?: ClientCh
 /** By last activity. Copying a file or renaming a session changes its time of modification, so that only breaks ties. */
 export function oldestFirst(files: readonly string[]): string[] {
   const readTimes = (file: string): { activeAt: number; mtimeMs: number } => {
-    const { mtimeMs } = stateOf(file);
-    return { activeAt: clientOf(file).files.lastActiveAt?.(file) ?? mtimeMs, mtimeMs };
+    const { mtimeMs } = statSession(file);
+    return { activeAt: identifyClient(file).files.lastActiveAt?.(file) ?? mtimeMs, mtimeMs };
   };
   return files
     .map((file) => ({ file, activeAt: -1, mtimeMs: 0, ...unlessFault(() => readTimes(file)) }))
@@ -238,23 +243,24 @@ function filterByFolder(
   const others = new Set<string>();
   return files.filter((file) => {
     if (others.has(path.dirname(file))) return false;
-    const isFiledUnder = (each: string): boolean => clientOf(file).files.isFiledUnder?.(file, each) === true;
+    const isFiledUnder = (each: string): boolean =>
+      identifyClient(file).files.isFiledUnder?.(file, each) === true;
     const ran = readFolder(file);
-    if (ran !== undefined && [ran, projectOf(ran)].some((each) => folderKey(each) === key)) return true;
+    if (ran !== undefined && [ran, projectFolder(ran)].some((each) => folderKey(each) === key)) return true;
     // The file does not say where it ran, or has been moved since, so its directory decides.
     if (ran === undefined || !isFiledUnder(ran)) return isFiledUnder(folder);
-    const sameWorktreeHere = ran.replace(projectOf(ran), folder);
+    const sameWorktreeHere = ran.replace(projectFolder(ran), folder);
     if (!isFiledUnder(folder) && !isFiledUnder(sameWorktreeHere)) others.add(path.dirname(file));
     return false;
   });
 }
 
 /** The sessions that ran in `cwd` or its worktrees. If there are none, those of its nearest parent that has some. */
-export function ofProject(files: readonly string[], cwd: string): string[] {
+export function filterByProject(files: readonly string[], cwd: string): string[] {
   const known = new Map<string, string | undefined>();
   const readFolder = (file: string): string | undefined =>
     getOrInsert(known, file, () => folderOfSession(file));
-  for (const start of new Set([cwd, projectOf(cwd)])) {
+  for (const start of new Set([cwd, projectFolder(cwd)])) {
     for (let folder = start; ; folder = path.dirname(folder)) {
       const own = filterByFolder(files, folder, readFolder);
       if (own.length > 0) return own;

@@ -5,7 +5,7 @@ import { LaganError } from "../base/errors.ts";
 import type { OpenSession, RecordedSession } from "../clients/client.ts";
 import type { Forking } from "../clients/forking.ts";
 import type { Offers } from "../clients/offers.ts";
-import { clientOf } from "../clients/registry.ts";
+import { identifyClient } from "../clients/registry.ts";
 import type { ModelTable } from "../core/billing/models.ts";
 import type { Reading } from "../core/billing/readings.ts";
 import { recordedCall } from "../recordings/eras.ts";
@@ -17,15 +17,19 @@ import { isFolder } from "../system/files.ts";
 import { isObserved, isThere, listBilledFiles, sessionId } from "./find.ts";
 
 /** The recording of a session, if the proxy made one. */
-export function recordingOf(home: string, file: string): string | undefined {
+export function findRecording(home: string, file: string): string | undefined {
   const recording = isObserved(file) ? file : recordingFile(home, sessionId(file));
   return fs.existsSync(recording) ? recording : undefined;
 }
 
 /** Every file or folder that can hold a session's requests. */
 export function listSessionPaths(home: string, file: string): string[] {
-  const recording = recordingOf(home, file);
-  return [file, ...(clientOf(file).files.relatedPaths?.(file) ?? []), ...(recording ? [recording] : [])];
+  const recording = findRecording(home, file);
+  return [
+    file,
+    ...(identifyClient(file).files.relatedPaths?.(file) ?? []),
+    ...(recording ? [recording] : []),
+  ];
 }
 
 /** The same, with each folder's files in its place. */
@@ -36,8 +40,8 @@ export function listSessionFiles(home: string, file: string): string[] {
 }
 
 /** A client's own file does not show the proxy's edits, so a session that has some is read from its recording. */
-export function asSent(home: string, files: readonly string[]): string[] {
-  const recordings = files.map((file) => recordingOf(home, file));
+export function preferRecordings(home: string, files: readonly string[]): string[] {
+  const recordings = files.map((file) => findRecording(home, file));
   if (!recordings.some(Boolean)) return [...files];
   const edited = new Set(
     readLedger(home).entries.flatMap((entry) => (entry.kind === "proxy" ? entry.sessionId : [])),
@@ -46,14 +50,14 @@ export function asSent(home: string, files: readonly string[]): string[] {
 }
 
 export const openFile = (file: string, models: ModelTable, willAudit = false): OpenSession =>
-  clientOf(file).reading.open(file, models, willAudit);
+  identifyClient(file).reading.open(file, models, willAudit);
 
 export const openRecording = (recording: Recording, models: ModelTable): RecordedSession =>
-  clientOf(recording.file).reading.openRecording!(recording, models);
+  identifyClient(recording.file).reading.openRecording!(recording, models);
 
 /** What the model got, which is `own` unless the proxy edited the session's requests. */
 export function openAsSent(home: string, file: string, own: OpenSession, models: ModelTable): OpenSession {
-  const [sent = file] = asSent(home, [file]);
+  const [sent = file] = preferRecordings(home, [file]);
   if (sent === file) return own;
   const recording = Recording.read(sent);
   const recorded = openRecording(recording, models);
@@ -84,13 +88,13 @@ export function fileOfAgent(transcriptPath: string, agentId: string | undefined)
 
 /** Opens a session in order to fork or snapshot it, or refuses if no client can resume it. `home` has the proxy's cuts. */
 export function openForking(file: string, models: ModelTable, home?: string): Forking {
-  const isEditedByProxy = home !== undefined && asSent(home, [file])[0] !== file;
+  const isEditedByProxy = home !== undefined && preferRecordings(home, [file])[0] !== file;
   const earlier = home === undefined ? undefined : earlierCuts(home);
   const forking = openFile(file, models).forking?.(isEditedByProxy, earlier);
   if (forking) return forking;
   const why = isObserved(file)
     ? 'is known only from the proxy, and has no transcript. "lagan serve --optimize" cuts it as it runs.'
-    : `belongs to ${clientOf(file).name}, which cannot resume a fork.`;
+    : `belongs to ${identifyClient(file).name}, which cannot resume a fork.`;
   throw new LaganError(`Session ${sessionId(file)} ${why}`, "refused");
 }
 
@@ -98,6 +102,8 @@ export function openForking(file: string, models: ModelTable, home?: string): Fo
 export const whyNotShown = (file: string): string =>
   isObserved(file) ? "body not recorded" : "rewound or rewritten";
 
-export const readingsIn = (file: string): Reading[] => clientOf(file).quota?.readingsIn(file) ?? [];
+export const readQuotaReadings = (file: string): Reading[] =>
+  identifyClient(file).quota?.readReadings(file) ?? [];
 
-export const offersIn = (file: string): Offers | undefined => clientOf(file).reading.offersIn?.(file);
+export const readFileOffers = (file: string): Offers | undefined =>
+  identifyClient(file).reading.readOffers?.(file);

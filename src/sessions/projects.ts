@@ -5,8 +5,8 @@ import os from "node:os";
 import path from "node:path";
 import { unlessFault } from "../base/errors.ts";
 import { getOrInsert } from "../base/lists.ts";
-import { has } from "../base/text.ts";
-import { EXACT, exactly } from "../base/typed.ts";
+import { includesCaseless } from "../base/text.ts";
+import { EXACT, exactProject } from "../base/typed.ts";
 import { localFolder, readAt, withFile } from "../system/files.ts";
 
 const WINDOWS_PATH = /^(?:[a-z]:[/\\]|\\\\)/i;
@@ -37,7 +37,7 @@ function outOfWorktree(folder: string): string {
 
 const projects = new Map<string, string>();
 
-export function projectOf(folder: string): string {
+export function projectFolder(folder: string): string {
   return getOrInsert(projects, folder, () => {
     const outside = folder.replace(CLIENT_WORKTREE, "");
     return (localFolder(outside) ? outOfWorktree(outside) : outside).normalize("NFC");
@@ -48,27 +48,29 @@ export function projectOf(folder: string): string {
 export function projectNamer(): (folder: string) => string {
   const names = new Map<string, string>();
   return (folder) => {
-    const project = projectOf(folder).replace(/^[a-z]:/, (drive) => drive.toUpperCase());
+    const project = projectFolder(folder).replace(/^[a-z]:/, (drive) => drive.toUpperCase());
     return getOrInsert(names, folderKey(project), () => project);
   };
 }
 
 /** The project that this process is in: its repository, or else its folder. In the form that `matchesProject` takes. */
 export function projectHere(): string {
-  const here = projectOf(process.cwd());
+  const here = projectFolder(process.cwd());
   const home = os.homedir();
   for (let folder = here; folder !== home && folder !== path.dirname(folder); folder = path.dirname(folder))
     if (fs.existsSync(path.join(folder, ".git"))) return `./${path.relative(process.cwd(), folder)}`;
-  return exactly(here);
+  return exactProject(here);
 }
 
 /** Whether `--project` takes a session that ran in `folder`. "." is this folder and those under it; other text is any part of a path. */
 export function matchesProject(folder: string, typed: string | undefined): boolean {
   if (typed === undefined) return true;
-  const spellings = [folder, projectOf(folder)].map(folderKey);
+  const spellings = [folder, projectFolder(folder)].map(folderKey);
   if (typed.startsWith(EXACT)) return spellings.includes(folderKey(typed.slice(1)));
   if (!/^\.\.?(?:[/\\]|$)/.test(typed))
-    return spellings.some((each) => has(each, folderKey(typed)) || has(folder, typed));
+    return spellings.some(
+      (each) => includesCaseless(each, folderKey(typed)) || includesCaseless(folder, typed),
+    );
   const here = folderKey(path.resolve(typed)).replace(/\/?$/, "/");
   return spellings.some((each) => `${each}/`.startsWith(here));
 }

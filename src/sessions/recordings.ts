@@ -5,7 +5,7 @@ import { Recording } from "../recordings/recordings.ts";
 import { isRecordingFile, recordingsFolder } from "../store/home.ts";
 import { fileStamp, listFiles } from "../system/files.ts";
 import { listSessions, sessionId } from "./find.ts";
-import { recordingOf } from "./open.ts";
+import { findRecording } from "./open.ts";
 
 /** The list of all requests is made from this many of the latest; one session's list is whole. */
 const RECENT = 12;
@@ -24,7 +24,7 @@ export class Recordings {
 
   /** The recording of the session in `file`. */
   of(file: string): Recording {
-    const recording = recordingOf(this.#home, file);
+    const recording = findRecording(this.#home, file);
     if (!recording) throw new LaganError(`The proxy has no recording of session ${sessionId(file)}.`);
     return Recording.read(recording);
   }

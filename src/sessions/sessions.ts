@@ -7,7 +7,7 @@ import { once, rememberLast } from "../base/remember.ts";
 import { headline } from "../base/text.ts";
 import type { OpenSession, OpenWindow } from "../clients/client.ts";
 import type { ContextAudit } from "../clients/context-events.ts";
-import { chosenClient, clientOf } from "../clients/registry.ts";
+import { chosenClient, identifyClient } from "../clients/registry.ts";
 import { readLedger } from "../store/content/ledger.ts";
 import { callsFolder, holdoutFile, ledgerFile, readingsFile, settingsChangesFile } from "../store/home.ts";
 import { fileStamp, realPath } from "../system/files.ts";
@@ -27,7 +27,7 @@ import {
   sessionId,
   stampOfSession,
 } from "./find.ts";
-import { listSessionFiles, openAsSent, openFile, listSessionPaths, recordingOf } from "./open.ts";
+import { listSessionFiles, openAsSent, openFile, listSessionPaths, findRecording } from "./open.ts";
 import { Recordings } from "./recordings.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -99,7 +99,7 @@ export class Sessions {
         `There is no session "${headline(id, 60)}". If there was, its client has deleted it.`,
         "usage",
       );
-    const mayMove = isObserved(file) || clientOf(file).files.rankOf !== undefined;
+    const mayMove = isObserved(file) || identifyClient(file).files.rank !== undefined;
     this.#found.set(id, { file, until: mayMove ? performance.now() + FILE_STANDS_MS : Infinity });
     return file;
   }
@@ -147,7 +147,7 @@ export class Sessions {
 
   /** Changes whenever the window of the session in `file` does. */
   windowStamp(file: string): string {
-    return `${file} ${stampOfSession(file)} ${fileStamp(recordingOf(this.workspace.home, file))}`;
+    return `${file} ${stampOfSession(file)} ${fileStamp(findRecording(this.workspace.home, file))}`;
   }
 
   async #allTime(roots: readonly string[], client?: string): Promise<Spending> {
@@ -198,7 +198,7 @@ export class Sessions {
   }
 
   /** The history of the sessions whose id begins so. The others' files are not opened. */
-  async historyOf(idStart: string): Promise<History> {
+  async loadHistoryById(idStart: string): Promise<History> {
     const { sources, client } = this.workspace;
     const { files } = listBilledFiles(sources, client);
     return (await this.#allTime(files.filter((file) => beginsWith(sessionId(file), idStart)))).history;

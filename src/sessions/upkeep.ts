@@ -24,7 +24,7 @@ export function agentsKeptWarm(home: string, faults: string[]): AgentName[] {
 }
 
 /** The replay, with that agent's refreshes and lifetimes marked as lagan's. */
-export function asKeptWarm(
+export function markKeptWarm(
   played: SessionReplay,
   home: string,
   { session, agentId }: AgentName,

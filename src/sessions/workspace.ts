@@ -47,6 +47,6 @@ export function foldersToRead(
 }
 
 /** A lagan command, as it must be typed to work in the same place as this run. */
-export function commandIn({ flags }: Workspace, ...args: readonly string[]): string {
+export function spellCommand({ flags }: Workspace, ...args: readonly string[]): string {
   return ["lagan", ...args, ...flags].map(shellWord).join(" ");
 }

@@ -1,7 +1,7 @@
 // What `--keep-warm` knows of the user over all their sessions: counts of pauses, each day's result, and the models
 // on which a refresh has failed. Sessions run side by side, so each sends what it has to add, under a lock.
 import { MINUTE_MS } from "../base/time.ts";
-import { dayOf } from "../core/upkeep/keep-warm.ts";
+import { dayNumber } from "../core/upkeep/keep-warm.ts";
 import { addPauses, noPauses, scaledPauses, type Pauses } from "../core/upkeep/pauses.ts";
 import { IN_HOME, Lock, type LockKind } from "../system/locks.ts";
 import { defineFormat } from "./formats/format.ts";
@@ -57,7 +57,7 @@ function applyChange(stored: StoredHabits, change: HabitsChange): StoredHabits {
   return {
     pauses: scaledPauses(pauses, pauses.requests > MOST_REQUESTS ? 0.5 : 1),
     isSeeded: stored.isSeeded || change.seed !== undefined,
-    netUsdByDay: [...net].filter(([day]) => day > dayOf(change.at) - KEPT_DAYS),
+    netUsdByDay: [...net].filter(([day]) => day > dayNumber(change.at) - KEPT_DAYS),
     stopped: model !== undefined && reason ? [...others, [model, reason]] : others,
   };
 }

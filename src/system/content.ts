@@ -7,7 +7,7 @@ export interface Content {
   readonly bytes: Buffer;
 }
 
-export function digestOf(bytes: Buffer): string {
+export function sha256Hex(bytes: Buffer): string {
   // `hash`, which Node has from 20.12, is twice as quick on a cut's many small pieces.
   return crypto.hash?.("sha256", bytes) ?? crypto.createHash("sha256").update(bytes).digest("hex");
 }

@@ -33,7 +33,7 @@ function sweepDrafts(folder: string): void {
 }
 
 /** A private file that gets its name only once it is complete and on the disk. Always call `discard`. */
-export class Draft {
+export class DraftFile {
   readonly path: string;
   sizeBytes = 0;
   readonly #doing: string;
@@ -115,8 +115,8 @@ export class Draft {
   }
 }
 
-function withDraft<T>(file: string, parts: readonly (Buffer | string)[], name: (draft: Draft) => T): T {
-  const draft = new Draft(path.dirname(file));
+function withDraft<T>(file: string, parts: readonly (Buffer | string)[], name: (draft: DraftFile) => T): T {
+  const draft = new DraftFile(path.dirname(file));
   try {
     for (const part of parts) draft.write(part);
     return name(draft);

@@ -10,13 +10,13 @@ const HUGE_SESSION_BYTES = 256 << 20;
  * takes a sixth less CPU time, and a repeated one an eighth less. A small job would lose: once any flag has
  * changed, Node compiles its own modules afresh.
  */
-export function tuneFor(inputBytes: number): void {
+export function tuneForInput(inputBytes: number): void {
   if (inputBytes >= WORTH_TUNING_BYTES) v8.setFlagsFromString("--no-turbo-inlining");
 }
 
 /** V8 lets a heap grow fourfold between collections. With less room, a trim of 280 MB peaks at 320 MB, not 370 MB. */
 export function tuneForSession(sizeBytes: number): void {
-  tuneFor(sizeBytes);
+  tuneForInput(sizeBytes);
   if (sizeBytes >= HUGE_SESSION_BYTES) v8.setFlagsFromString("--heap-growing-percent=10");
 }
 
@@ -34,6 +34,6 @@ export function tuneForServing(): void {
  * A larger one saves 7% of the CPU time to open a session of 50 MB, for 17 MB of memory.
  */
 export function tuneForReports(): void {
-  tuneFor(Infinity);
+  tuneForInput(Infinity);
   v8.setFlagsFromString("--min-semi-space-size=16");
 }

@@ -41,7 +41,7 @@ export function isFolder(file: string): boolean {
 }
 
 /** Zero for a file that is not there. */
-export function sizeOf(file: string): number {
+export function fileSize(file: string): number {
   return attempt(`read ${file}`, () => fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0);
 }
 
@@ -53,7 +53,7 @@ export function realPath(file: string): string {
 }
 
 /** A text that stays the same for as long as a file does. A session's title counts too, where a client keeps that apart. */
-export function stampOf(
+export function formatStamp(
   stats: Pick<fs.Stats, "size" | "mtimeMs" | "ctimeMs" | "ino"> & { named?: { title: string } | undefined },
 ): string {
   const title = stats.named?.title ? ` ${stats.named.title}` : "";
@@ -62,7 +62,7 @@ export function stampOf(
 
 export function fileStamp(file: string | undefined): string {
   try {
-    return file === undefined ? "" : stampOf(fs.statSync(file));
+    return file === undefined ? "" : formatStamp(fs.statSync(file));
   } catch {
     // Reading it will say what is wrong.
     return "";
@@ -81,10 +81,10 @@ export const listFiles = (folder: string, ending = ""): string[] =>
   listFolder(folder).flatMap(({ name }) => (name.endsWith(ending) ? path.join(folder, name) : []));
 
 /** Every file under a folder. Links are not followed. */
-export function statsUnder(folder: string): { file: string; stats: fs.Stats }[] {
+export function statFilesUnder(folder: string): { file: string; stats: fs.Stats }[] {
   return listFolder(folder).flatMap((entry) => {
     const file = path.join(folder, entry.name);
-    if (entry.isDirectory()) return statsUnder(file);
+    if (entry.isDirectory()) return statFilesUnder(file);
     const stats = fs.lstatSync(file, { throwIfNoEntry: false });
     return stats ? { file, stats } : [];
   });

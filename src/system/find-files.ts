@@ -4,7 +4,7 @@ import path from "node:path";
 import { unlessFault } from "../base/errors.ts";
 import { isFolder, listFolder, realPath } from "./files.ts";
 
-export interface Listing {
+export interface FileListing {
   readonly files: string[];
   /** Why folders could not be read. */
   readonly faults: string[];
@@ -19,8 +19,8 @@ interface FileSearch {
 }
 
 /** Links are followed, and each real folder is read once. A root that is a file is taken as it is. */
-export function findFiles(roots: readonly string[], { depth, skips, wanted }: FileSearch): Listing {
-  const listing: Listing = { files: [], faults: [] };
+export function findFiles(roots: readonly string[], { depth, skips, wanted }: FileSearch): FileListing {
+  const listing: FileListing = { files: [], faults: [] };
   const visited = new Set<string>();
   const visit = (folder: string, real: string, level: number): void => {
     if (visited.has(real)) return;

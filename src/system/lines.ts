@@ -11,7 +11,7 @@ const MAX_SPARE_BYTES = 1 << 22;
 const TAIL_BYTES = 1 << 16;
 const MAX_TAIL_BYTES = 1 << 24;
 
-export interface Line {
+export interface FileLine {
   /** Valid only during the visit. */
   readonly bytes: Buffer;
   readonly offset: number;
@@ -35,7 +35,7 @@ interface FilePart {
 const spareBuffers: Buffer[] = [];
 
 /** Visits each line of a part of an open file, without its line break. Throws on a line that is over the limit. */
-export function eachLine(range: FilePart, visit: (line: Line) => void): void {
+export function eachLine(range: FilePart, visit: (line: FileLine) => void): void {
   const { file, fd, chunkBytes = CHUNK_BYTES } = range;
   let position = range.start ?? 0;
   let buffer = spareBuffers.pop() ?? Buffer.allocUnsafe(chunkBytes);
@@ -110,7 +110,7 @@ export function appendLines(
 }
 
 /** The lines of a file, or of the bytes that stand in for it. */
-export function eachLineOf(file: string, bytes: Buffer | undefined, visit: (line: Line) => void): void {
+export function eachFileLine(file: string, bytes: Buffer | undefined, visit: (line: FileLine) => void): void {
   if (!bytes) return withFile(file, (fd, end) => eachLine({ file, fd, end }, visit));
   for (let offset = 0, number = 1; offset < bytes.length; number++) {
     const end = bytes.indexOf(0x0a, offset);

@@ -16,7 +16,7 @@ import os from "node:os";
 import path from "node:path";
 import { LaganError } from "../base/errors.ts";
 import { once } from "../base/remember.ts";
-import { digestOf } from "./content.ts";
+import { sha256Hex } from "./content.ts";
 import { attempt, errorCode, listFolder, makePrivateFolder, removeFile } from "./files.ts";
 
 /** What all the locks for one purpose have in common. */
@@ -56,7 +56,7 @@ const ownFiles = new Set<string>();
 /** A pid means something only on its own machine, and in its own container. */
 const machineId = once(() => {
   const container = fs.existsSync("/proc/self/ns/pid") ? fs.readlinkSync("/proc/self/ns/pid") : "";
-  return digestOf(Buffer.from(os.hostname() + container)).slice(0, 8);
+  return sha256Hex(Buffer.from(os.hostname() + container)).slice(0, 8);
 });
 
 /** File times are coarser than the clock. */

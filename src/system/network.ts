@@ -37,13 +37,13 @@ function isLoopback({ hostname }: URL): boolean {
 }
 
 /** Whether `url` leads to a relay that listens on `port` of 127.0.0.1. */
-export function leadsTo(url: URL, port: number): boolean {
+export function isLocalRelay(url: URL, port: number): boolean {
   const target = Number(url.port) || (url.protocol === "https:" ? 443 : 80);
   return target === port && ["127.0.0.1", "localhost", "0.0.0.0"].includes(url.hostname);
 }
 
 /** The HTTP proxy that the environment sets for a URL. Plain HTTP to this machine never goes through one. */
-export function proxyFor(url: URL): URL | undefined {
+export function findHttpProxy(url: URL): URL | undefined {
   const setting = url.protocol === "http:" && isLoopback(url) ? "" : getProxyForUrl(url.href);
   if (setting === "") return undefined;
   if (/^https?:/i.test(setting) && URL.canParse(setting)) return new URL(setting);
@@ -54,8 +54,8 @@ export function proxyFor(url: URL): URL | undefined {
   );
 }
 
-export function causeOf(error: unknown): string {
+export function describeCause(error: unknown): string {
   // A host with several addresses fails with one error for each, and no message.
-  if (error instanceof AggregateError) return error.errors.map(causeOf).join("; ");
+  if (error instanceof AggregateError) return error.errors.map(describeCause).join("; ");
   return error instanceof Error ? error.message.trim() : String(error);
 }

@@ -22,7 +22,7 @@ export function cannotStart({ command, title }: Program, error: Error): LaganErr
 }
 
 /** Runs a command with no input. A failure is in the result, and is not thrown. */
-export function capture(
+export function captureOutput(
   command: string,
   args: readonly string[],
   options?: Pick<SpawnSyncOptions, "cwd" | "env" | "timeout" | "killSignal">,
@@ -37,22 +37,22 @@ export function capture(
 }
 
 /** Returns what the program printed, and throws if it failed. */
-export function ask(
+export function askProgram(
   program: Program,
   args: readonly string[],
   cwd?: string,
   env?: NodeJS.ProcessEnv,
 ): string {
-  const { status, stdout, stderr, error } = capture(program.command, args, { cwd, env });
+  const { status, stdout, stderr, error } = captureOutput(program.command, args, { cwd, env });
   if (error) throw cannotStart(program, error);
   if (status === 0) return stdout;
   const complaint = (stderr || stdout).trim().slice(0, 600);
   throw new LaganError(`"${[program.command, ...args].join(" ")}" failed: ${complaint}`);
 }
 
-/** Like `ask`, for a program that prints JSON. */
+/** Like `askProgram`, for a program that prints JSON. */
 export function askForJson(program: Program, args: readonly string[], cwd?: string): unknown {
-  const value = parseJson(ask(program, args, cwd));
+  const value = parseJson(askProgram(program, args, cwd));
   if (value !== undefined) return value;
   throw new LaganError(`Cannot understand what "${[program.command, ...args].join(" ")}" printed.`);
 }

@@ -1,10 +1,10 @@
 // The base URLs of providers' APIs. One can hold a password, so no message quotes what was typed.
-import { LaganError, type Fault } from "../base/errors.ts";
+import { LaganError, type FaultKind } from "../base/errors.ts";
 
 export const ANTHROPIC_URL = "https://api.anthropic.com";
 
 /** `source` names the flag, variable or setting. */
-export function parseBaseUrl(typed: string, source: string, fault: Fault = "failed"): URL {
+export function parseBaseUrl(typed: string, source: string, fault: FaultKind = "failed"): URL {
   const url = URL.canParse(typed) ? new URL(typed) : undefined;
   if (url?.protocol !== "https:" && url?.protocol !== "http:")
     throw new LaganError(`${source} must be an http or https URL, such as ${ANTHROPIC_URL}.`, fault);

@@ -6,12 +6,12 @@ import {
   isThrowaway,
   REPORT,
   SHORT_REMINDER,
-  sentTextRole,
+  classifySentText,
   splitAttachment,
 } from "../core/conversation/reminders.ts";
 import { measure } from "../core/conversation/tokens.ts";
 import { changesFile } from "../core/conversation/tools.ts";
-import { CALLS, readCalls, messageContent, resultContent, verdictOn } from "./openai-parts.ts";
+import { CALLS, readCalls, messageContent, resultContent, judgeResultText } from "./openai-parts.ts";
 import type { Format } from "./route.ts";
 
 /** Tool results are the user's, whatever the format calls them. */
@@ -31,7 +31,7 @@ export function readRole({ role, type }: JsonObject): MessageRole {
 }
 
 function userText(text: string): TextRole {
-  const role = sentTextRole(text);
+  const role = classifySentText(text);
   if (role.kind === "prompt") return role;
   if (role === REPORT) return { ...role, envelope: "system-reminder" };
   // Text after the closing tag may be the user's, and must not be cut with the reminder.
@@ -90,7 +90,7 @@ function anthropicBlocks(message: JsonObject, source: number, open: OpenCalls): 
 function openAiResult(message: JsonObject, id: string, source: number, open: OpenCalls): Block[] {
   const field = message.role === "tool" ? "content" : "output";
   const content = resultContent(message[field]);
-  const verdict = verdictOn(content);
+  const verdict = judgeResultText(content);
   const call = open.get(id);
   // A log says nothing of an edit that worked. Where that is not known, it has to quote the answer.
   const isInDoubt = verdict === undefined && call !== undefined && changesFile(call);

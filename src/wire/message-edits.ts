@@ -13,19 +13,19 @@
 // Leaving out a single message can break the API's rule that a system message follows the user's and precedes the
 // model's, which is then mended too. An "index" is what lagan 0.1 left for the calls that it folded. The ledger may
 // still have such edits, and they must be repeated as they were.
-import { JsonBytes, rawOf } from "../base/json-spans.ts";
+import { JsonBytes, toLatin1Bytes } from "../base/json-spans.ts";
 import { textBytes } from "../base/json-strings.ts";
 import { asArray, asObject, asString, valueAt } from "../base/json.ts";
 import { isMedia, type Block } from "../core/conversation/conversation.ts";
 import { splitAttachment } from "../core/conversation/reminders.ts";
-import { editedText, textOfBlock } from "../core/cut/edits.ts";
+import { applyEdit, sliceBlockText } from "../core/cut/edits.ts";
 import { contentOfMedia, type Content } from "../system/content.ts";
 import type { MessageRole } from "./blocks.ts";
-import { parseMessage, takesMarker, type Message } from "./message.ts";
+import { parseMessage, takesMarker, type WireMessage } from "./message.ts";
 import { CALLS, readImageData, readInputText } from "./openai-parts.ts";
-import type { Request } from "./request.ts";
+import type { WireRequest } from "./request.ts";
 
-export interface Edits {
+export interface WireEdits {
   /** By a block's key: its pointer, or null for thinking that is left out. */
   readonly blocks: ReadonlyMap<string, string | null>;
   /** The keys of blocks that are left out. In a fold that lagan 0.1 made, one has the index that stands for them. */
@@ -44,7 +44,7 @@ export interface Marking {
   readonly clearFrom: number;
 }
 
-export const NO_EDITS: Edits = {
+export const NO_EDITS: WireEdits = {
   blocks: new Map(),
   folded: new Map(),
   rounds: new Set(),
@@ -53,7 +53,8 @@ export const NO_EDITS: Edits = {
 };
 
 /** Does not depend on the result's text, so a log stays in place if the client clears the result that carries it. */
-export const carrierKey = ({ response }: Message, { toolUseId }: Block): string => `${response} ${toolUseId}`;
+export const carrierKey = ({ response }: WireMessage, { toolUseId }: Block): string =>
+  `${response} ${toolUseId}`;
 
 export const NO_MARKING: Marking = { add: new Map(), clearFrom: Infinity };
 
@@ -68,7 +69,7 @@ const FILLER = "[lagan: tool calls were folded here]";
 const asContent = (text: string): Content => ({ kind: "text", bytes: textBytes(text) });
 
 /** The content to store before the block is folded or replaced by a pointer. */
-export function contentOf(message: Message, block: Block): Content {
+export function readBlockContent(message: WireMessage, block: Block): Content {
   if (block.kind === "call" && block.path[0] === CALLS[0])
     return asContent(readInputText(parseMessage(message.bytes), Number(block.path[1])));
   if (block.kind === "call") {
@@ -79,7 +80,7 @@ export function contentOf(message: Message, block: Block): Content {
   if (typeof value === "string") {
     const [own, attachment] =
       block.toolUseId === undefined ? [value, value] : splitAttachment(value, block.toolUseId);
-    return asContent(block.kind === "injected" ? attachment : textOfBlock(block, own));
+    return asContent(block.kind === "injected" ? attachment : sliceBlockText(block, own));
   }
   const { type, data = readImageData(value) } = asObject(asObject(value)?.source) ?? {};
   if (typeof data !== "string") throw new Error("a block to cut has no content");
@@ -94,7 +95,7 @@ interface EditedMessage {
 }
 
 /** Each part that is folded, by its position, with what stands in its place. */
-function foldedParts({ blocks, keys }: Message, { folded }: Edits): Map<number, string> {
+function foldedParts({ blocks, keys }: WireMessage, { folded }: WireEdits): Map<number, string> {
   const parts = new Map<number, string>();
   for (const [i, { path }] of blocks.entries()) {
     const text = folded.get(keys[i]!);
@@ -105,7 +106,7 @@ function foldedParts({ blocks, keys }: Message, { folded }: Edits): Map<number, 
 }
 
 /** The log that is to follow a block, if that is the last part of a result that carries one. */
-function logAfter(block: Block, message: Message, { logs }: Edits): string | undefined {
+function logAfter(block: Block, message: WireMessage, { logs }: WireEdits): string | undefined {
   const log = block.kind === "result" && logs.size > 0 ? logs.get(carrierKey(message, block)) : undefined;
   const isLast = (): boolean =>
     block ===
@@ -117,13 +118,13 @@ function logAfter(block: Block, message: Message, { logs }: Edits): string | und
 function withMarker(raw: string, marker: string): string {
   const content = asArray(parseMessage(Buffer.from(raw, "latin1")).content);
   const end = new JsonBytes(raw).find(["content", content.findLastIndex(takesMarker)])?.end;
-  return end ? raw.slice(0, end - 1) + rawOf(`,"cache_control":${marker}`) + raw.slice(end - 1) : raw;
+  return end ? raw.slice(0, end - 1) + toLatin1Bytes(`,"cache_control":${marker}`) + raw.slice(end - 1) : raw;
 }
 
 /** `marker` is a cache marker to add, and `clear` says to remove the client's. */
 function editMessage(
-  message: Message,
-  edits: Edits,
+  message: WireMessage,
+  edits: WireEdits,
   marker: string | undefined,
   clear: boolean,
 ): EditedMessage {
@@ -150,7 +151,7 @@ function editMessage(
     else if (isMedia(block)) {
       // An image becomes a text part, which keeps the image's marker.
       const cache_control = clear ? undefined : asObject(old)?.cache_control;
-      const text = editedText({ block, pointer, log }, "");
+      const text = applyEdit({ block, pointer, log }, "");
       const type = asObject(old)?.type === "input_image" ? "input_text" : "text";
       json.replace(block.path, JSON.stringify({ type, text, cache_control }));
     } else {
@@ -158,7 +159,7 @@ function editMessage(
       const whole = asString(old) ?? "";
       const [own, attachment] =
         block.kind === "result" ? splitAttachment(whole, block.toolUseId) : [whole, ""];
-      json.set(block.path, JSON.stringify(editedText({ block, pointer, log }, own) + attachment));
+      json.set(block.path, JSON.stringify(applyEdit({ block, pointer, log }, own) + attachment));
     }
   }
   if (clear) for (const { path } of message.markers) json.remove(path);
@@ -168,12 +169,12 @@ function editMessage(
 
 /** A log or an index opens with its own hash, so this much of it tells it from any other. */
 const ID_PREFIX_CHARS = 40;
-const lastEdited = new WeakMap<Message, EditedMessage & { readonly changes: string }>();
+const lastEdited = new WeakMap<WireMessage, EditedMessage & { readonly changes: string }>();
 
 /** Undefined if nothing in the message changes. Requests share their messages, so the last result is reused. */
 function editMessageOnce(
-  message: Message,
-  edits: Edits,
+  message: WireMessage,
+  edits: WireEdits,
   marker: string | undefined,
   clear: boolean,
 ): EditedMessage | undefined {
@@ -193,14 +194,14 @@ function editMessageOnce(
   return lastEdited.get(message);
 }
 
-export const editsMessages = ({ blocks, folded, logs }: Edits): boolean =>
+export const editsMessages = ({ blocks, folded, logs }: WireEdits): boolean =>
   blocks.size + folded.size + logs.size > 0;
 
 /**
  * A round that was folded must be sent after all if a new prompt follows it, as after a rewind, or if one of its
  * calls gets another result later, as a script that Codex has left running can.
  */
-function foldedSteps(messages: readonly Message[], { rounds }: Edits): Set<number> {
+function foldedSteps(messages: readonly WireMessage[], { rounds }: WireEdits): Set<number> {
   const steps = new Set<number>();
   const stepOfCall = new Map<string | undefined, number>();
   for (const { step, response, callIds, blocks } of rounds.size > 0 ? messages : []) {
@@ -217,14 +218,14 @@ function foldedSteps(messages: readonly Message[], { rounds }: Edits): Set<numbe
 /** The messages that go out in one message's place: none if it is left out. Undefined if it goes out unchanged. */
 type StandIns = Buffer[] | undefined;
 
-const isOnlyThinking = ({ blocks }: Message): boolean =>
+const isOnlyThinking = ({ blocks }: WireMessage): boolean =>
   blocks.length > 0 && blocks.every(({ kind }) => kind === "thinking");
 
 /**
  * Once a response that was only thinking has gone, the system messages before it would precede the user's next
  * message. They follow it instead, so that nothing has to be made up in the assistant's role.
  */
-function postponeSystem(standIns: StandIns[], messages: readonly Message[]): StandIns[] {
+function postponeSystem(standIns: StandIns[], messages: readonly WireMessage[]): StandIns[] {
   // The indexes of the messages whose stand-ins end in system messages that no response has followed yet.
   let waiting: number[] = [];
   let hasLostThought = false;
@@ -250,7 +251,11 @@ function postponeSystem(standIns: StandIns[], messages: readonly Message[]): Sta
 }
 
 /** Returns the stand-ins of each message. Among several, the message itself is the last one in its role. */
-export function editedMessages({ messages, format }: Request, edits: Edits, marking: Marking): StandIns[] {
+export function editedMessages(
+  { messages, format }: WireRequest,
+  edits: WireEdits,
+  marking: Marking,
+): StandIns[] {
   const onlyMarks = !editsMessages(edits);
   const gone = foldedSteps(messages, edits);
   // The role of the last message that goes out, and the same again if a single message has been left out since.

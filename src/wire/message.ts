@@ -14,7 +14,7 @@ export interface Marker {
   readonly json: string;
 }
 
-export interface Message {
+export interface WireMessage {
   readonly bytes: Buffer;
   readonly role: MessageRole;
   /** The response that it is part of or follows, from 1; 0 before the first. */
@@ -38,7 +38,7 @@ export interface Message {
   readonly references: readonly string[];
 }
 
-export function markerOn(part: unknown, path: JsonPath): Marker[] {
+export function readMarker(part: unknown, path: JsonPath): Marker[] {
   const marker = asObject(asObject(part)?.cache_control);
   const ttl = marker?.ttl === "1h" ? "1h" : "5m";
   return marker ? [{ path: [...path, "cache_control"], ttl, json: JSON.stringify(marker) }] : [];
@@ -70,9 +70,12 @@ function makeBlockKey(block: Block, message: JsonObject, response: string): stri
 }
 
 /** Counts tool call ids in a request's messages. The list only grows, so counting resumes where it stopped. */
-const tallies = new WeakMap<readonly Message[], { counted: number; uses: Map<string | undefined, number> }>();
+const tallies = new WeakMap<
+  readonly WireMessage[],
+  { counted: number; uses: Map<string | undefined, number> }
+>();
 
-function countUses(id: string | undefined, earlier: readonly Message[]): number {
+function countUses(id: string | undefined, earlier: readonly WireMessage[]): number {
   const tally = tallies.get(earlier) ?? { counted: 0, uses: new Map<string | undefined, number>() };
   tallies.set(earlier, tally);
   for (; tally.counted < earlier.length; tally.counted++)
@@ -81,7 +84,7 @@ function countUses(id: string | undefined, earlier: readonly Message[]): number 
   return tally.uses.get(id) ?? 0;
 }
 
-function responseId(blocks: readonly Block[], earlier: readonly Message[]): string {
+function responseId(blocks: readonly Block[], earlier: readonly WireMessage[]): string {
   let name = earlier.at(-1)?.response ?? "";
   for (const { kind, call, fingerprint } of blocks) {
     // Some providers give every call the same id.
@@ -91,7 +94,7 @@ function responseId(blocks: readonly Block[], earlier: readonly Message[]): stri
   return name;
 }
 
-function openCalls(earlier: readonly Message[], step: number): OpenCalls {
+function openCalls(earlier: readonly WireMessage[], step: number): OpenCalls {
   const open: OpenCalls = new Map();
   for (let i = earlier.length - 1; earlier[i]?.step === step; i--)
     for (const { kind, call } of earlier[i]!.blocks) if (kind === "call" && call) open.set(call.id, call);
@@ -105,7 +108,7 @@ export function parseMessage(bytes: Buffer): JsonObject {
 }
 
 /** `earlier` are the messages before it in its request. Throws a SyntaxError if it is not a JSON object. */
-export function readMessage(bytes: Buffer, format: Format, earlier: readonly Message[]): Message {
+export function readMessage(bytes: Buffer, format: Format, earlier: readonly WireMessage[]): WireMessage {
   const message = parseMessage(bytes);
   const before = earlier.at(-1);
   const role = readRole(message);
@@ -136,7 +139,7 @@ export function readMessage(bytes: Buffer, format: Format, earlier: readonly Mes
       .map(({ toolUseId, chars, fingerprint }) =>
         shortHash(response, toolUseId ?? `${chars} ${fingerprint}`),
       ),
-    markers: parts.flatMap(([part, path]) => markerOn(part, path)),
+    markers: parts.flatMap(([part, path]) => readMarker(part, path)),
     markable: takesMarkers ? asArray(content).findLastIndex(takesMarker) : -1,
     references: parts.flatMap(([part]) => readToolReference(part)),
   };

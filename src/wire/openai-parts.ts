@@ -32,7 +32,7 @@ const FAILED =
 const WORKED = /^(?:(?:\{"output":")?Success|Exit code: 0|Script completed|Edit applied|Wrote file)/;
 
 /** These formats mark no result as an error, so only its first words can tell. Undefined if they do not. */
-export function verdictOn(content: unknown): "failed" | "worked" | undefined {
+export function judgeResultText(content: unknown): "failed" | "worked" | undefined {
   const opening = (asString(content) ?? asString(asObject(asArray(content)[0])?.text) ?? "").slice(0, 300);
   if (FAILED.test(opening)) return "failed";
   return WORKED.test(opening) ? "worked" : undefined;
@@ -57,14 +57,14 @@ function qualifiedName({ name, type, namespace }: JsonObject): unknown {
   return server?.startsWith("mcp__") ? `${server}__${String(name)}` : (name ?? type);
 }
 
-export const toolUseOf = (call: JsonObject): JsonObject => ({
+export const toToolUse = (call: JsonObject): JsonObject => ({
   type: "tool_use",
   id: call.call_id ?? call.id,
   name: qualifiedName(call),
   input: parseInput(call),
 });
 
-export const readCalls = (message: JsonObject): JsonObject[] => nativeCalls(message).map(toolUseOf);
+export const readCalls = (message: JsonObject): JsonObject[] => nativeCalls(message).map(toToolUse);
 
 /** The input of a message's call as a JSON object. A function's arguments stay as the model spelled them. */
 export function readInputText(message: JsonObject, index: number): string {

@@ -4,12 +4,12 @@ import {
   promptTokens,
   readExtras,
   readUsage,
-  termsOfTier,
+  readTierTerms,
   type BilledUsage,
   type Extras,
 } from "../core/billing/usage.ts";
-import type { Reply } from "./reply.ts";
-import type { Format, Route } from "./route.ts";
+import type { ProviderReply } from "./reply.ts";
+import type { Format, ModelRoute } from "./route.ts";
 
 /** What has been learnt of a reply so far. */
 export interface ReplyDraft {
@@ -20,7 +20,7 @@ export interface ReplyDraft {
   /** OpenAI's service tier, as it was granted. */
   tier?: string;
   finished?: boolean;
-  blank?: Reply["blank"];
+  blank?: ProviderReply["blank"];
   /** The stream's very last event has been seen. */
   over?: boolean;
   transformations?: unknown;
@@ -164,20 +164,20 @@ const responses: ReplyFormat = {
 
 export const REPLY_FORMATS: Readonly<Record<Format, ReplyFormat>> = { messages, chat, responses };
 
-function readReplyExtras({ usage, model, tier }: ReplyDraft, route: Route): Extras {
+function readReplyExtras({ usage, model, tier }: ReplyDraft, route: ModelRoute): Extras {
   // Only Bedrock's path tells a regional profile from a global one.
   const extras = readExtras(
     route.format === "messages" && !route.counts ? usage : undefined,
     route.model ?? model ?? "",
   );
   if (route.regional) return { ...extras, terms: { ...extras.terms, regional: true } };
-  const terms = termsOfTier(tier);
+  const terms = readTierTerms(tier);
   return terms.fast || terms.batch
     ? { ...extras, terms: { ...terms, regional: extras.terms.regional } }
     : extras;
 }
 
-export function finishReply(draft: ReplyDraft, route: Route): Reply {
+export function finishReply(draft: ReplyDraft, route: ModelRoute): ProviderReply {
   const usage = route.counts ? undefined : draft.usage;
   return {
     id: draft.id,

@@ -2,9 +2,9 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { parseCodings, decode } from "./encodings.ts";
 import { awsFrames, type Framing, MAX_HELD_BYTES, serverSentEvents, wholeBody } from "./framings.ts";
-import type { Reply } from "./reply.ts";
+import type { ProviderReply } from "./reply.ts";
 import { REPLY_FORMATS, type ReplyDraft, errorMessage, parseObject, finishReply } from "./reply-formats.ts";
-import type { Route } from "./route.ts";
+import type { ModelRoute } from "./route.ts";
 
 export interface ReplyReader {
   /** The chunk may be kept, so it must not be changed afterwards. */
@@ -12,7 +12,7 @@ export interface ReplyReader {
   /** Whether a stream's last event has been read. A compressed copy is read only at `end`. */
   over(): boolean;
   /** What was learnt, however far the reply got. */
-  end(): Reply;
+  end(): ProviderReply;
 }
 
 const MAX_ERROR_CHARACTERS = 1000;
@@ -32,7 +32,7 @@ function readErrorBody(draft: ReplyDraft): Framing {
 }
 
 /** The first byte decides, because ChatGPT's backend and some gateways omit or mistake `content-type`. */
-function chooseFraming(firstByte: number, route: Route, draft: ReplyDraft): Framing {
+function chooseFraming(firstByte: number, route: ModelRoute, draft: ReplyDraft): Framing {
   const format = REPLY_FORMATS[route.format];
   const event = (data: string, name?: string): void => format.event(draft, data, name);
   // An AWS frame opens with its length, in four bytes.
@@ -47,7 +47,7 @@ function chooseFraming(firstByte: number, route: Route, draft: ReplyDraft): Fram
   });
 }
 
-function readSuccessBody(route: Route, draft: ReplyDraft): Framing {
+function readSuccessBody(route: ModelRoute, draft: ReplyDraft): Framing {
   let framing: Framing | undefined;
   let isPage = false;
   let sizeBytes = 0;
@@ -81,7 +81,11 @@ function decompressing(codings: readonly string[], inner: Framing): Framing {
   });
 }
 
-export function createReplyReader(route: Route, status: number, headers: IncomingHttpHeaders): ReplyReader {
+export function createReplyReader(
+  route: ModelRoute,
+  status: number,
+  headers: IncomingHttpHeaders,
+): ReplyReader {
   const draft: ReplyDraft = {};
   const codings = parseCodings(headers["content-encoding"]);
   const plain = status >= 400 ? readErrorBody(draft) : readSuccessBody(route, draft);

@@ -1,7 +1,7 @@
 // What a provider's reply says about itself. Its content is not kept.
 import type { BilledUsage, Extras } from "../core/billing/usage.ts";
 
-export interface Reply {
+export interface ProviderReply {
   readonly id: string | undefined;
   /** The model that answered. */
   readonly model: string | undefined;

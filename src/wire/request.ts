@@ -7,12 +7,12 @@ import { readRole } from "./blocks.ts";
 import { findSlots } from "./body.ts";
 import { contentHash, contentParts, shortHash } from "./canonical.ts";
 import type { Span } from "../base/json-spans.ts";
-import { markerOn, parseMessage, readMessage, type Marker, type Message } from "./message.ts";
+import { readMarker, parseMessage, readMessage, type Marker, type WireMessage } from "./message.ts";
 import type { Format } from "./route.ts";
 import type { Block } from "../core/conversation/conversation.ts";
 
 /** A top-level value, or one element of a top-level list. */
-export interface Field {
+export interface RequestField {
   readonly bytes: Buffer;
   readonly value: unknown;
   readonly hash: string;
@@ -22,21 +22,21 @@ export interface Field {
 
 export interface PlacedItem extends Span {
   readonly key: string;
-  readonly item: Field | Message;
+  readonly item: RequestField | WireMessage;
 }
 
-export interface Request {
+export interface WireRequest {
   readonly format: Format;
   readonly sizeBytes: number;
   /** Where each field and message lies in the body, in order. */
   readonly places: readonly PlacedItem[];
-  readonly fields: ReadonlyMap<string, readonly Field[]>;
-  readonly messages: readonly Message[];
+  readonly fields: ReadonlyMap<string, readonly RequestField[]>;
+  readonly messages: readonly WireMessage[];
 }
 
-export const listKeyOf = (format: Format): string => (format === "responses" ? "input" : "messages");
+export const messageListKey = (format: Format): string => (format === "responses" ? "input" : "messages");
 
-function readField(bytes: Buffer, key: string): Field {
+function readField(bytes: Buffer, key: string): RequestField {
   const text = bytes.toString();
   const value: unknown = JSON.parse(text);
   const said = key === "tools" ? text : (asString(value) ?? asString(asObject(value)?.text) ?? "");
@@ -61,19 +61,19 @@ function unlessMalformed<T>(read: () => T): T | undefined {
 }
 
 /** Undefined for a body that is not a JSON object. What is the same in `earlier` is not read again. */
-export function readRequest(body: Buffer, format: Format, earlier?: Request): Request | undefined {
+export function readRequest(body: Buffer, format: Format, earlier?: WireRequest): WireRequest | undefined {
   const like = earlier?.format === format ? earlier : undefined;
-  const listKey = listKeyOf(format);
+  const listKey = messageListKey(format);
   const places: PlacedItem[] = [];
-  const fields = new Map<string, Field[]>();
-  const messages: Message[] = [];
+  const fields = new Map<string, RequestField[]>();
+  const messages: WireMessage[] = [];
   const expected = (key: string, index: number | undefined): Buffer | undefined =>
     (key === listKey && index !== undefined ? like?.messages[index] : like?.fields.get(key)?.[index ?? 0])
       ?.bytes;
   return unlessMalformed(() => {
     for (const { key, index, start, end, same } of findSlots(body, expected)) {
       const bytes = same ? expected(key, index)! : copyBytes(body, start, end);
-      let item: Field | Message;
+      let item: RequestField | WireMessage;
       if (key === listKey && index !== undefined) {
         // A message's keys and step depend on those before it, so it is reused only after the same history.
         const samePlace = same && like?.messages[index - 1]?.chain === messages.at(-1)?.chain;
@@ -94,7 +94,7 @@ export function hashOpening(body: Buffer, format: Format): string | undefined {
   const hashes: string[] = [];
   unlessMalformed(() => {
     for (const { key, index, start, end } of findSlots(body)) {
-      if (key !== listKeyOf(format)) continue;
+      if (key !== messageListKey(format)) continue;
       const bytes = body.subarray(start, end);
       const message =
         index === undefined ? { content: JSON.parse(bytes.toString()) as unknown } : parseMessage(bytes);
@@ -105,62 +105,64 @@ export function hashOpening(body: Buffer, format: Format): string | undefined {
   return hashes.length > 0 ? shortHash(...hashes) : undefined;
 }
 
-export const valueOf = ({ fields }: Request, key: string): unknown => fields.get(key)?.[0]?.value;
+export const readFieldValue = ({ fields }: WireRequest, key: string): unknown => fields.get(key)?.[0]?.value;
 
-export const stepOf = ({ messages }: Request): number => messages.at(-1)?.step ?? 0;
+export const countResponses = ({ messages }: WireRequest): number => messages.at(-1)?.step ?? 0;
 
 /** Every block, with the key by which an edit names it. */
-export const keyedBlocks = ({ messages }: Request): { block: Block; key: string }[] =>
+export const keyedBlocks = ({ messages }: WireRequest): { block: Block; key: string }[] =>
   messages.flatMap(({ blocks, keys }) => blocks.map((block, i) => ({ block, key: keys[i]! })));
 
 /** The last response, and the messages after it. */
-export function latestMessages(request: Request): readonly Message[] {
-  const step = stepOf(request);
+export function latestMessages(request: WireRequest): readonly WireMessage[] {
+  const step = countResponses(request);
   return request.messages.slice(request.messages.findLastIndex((message) => message.step < step) + 1);
 }
 
 /** The response whose history the server holds, if the body has only what came after it. */
-export function continuedResponseId(request: Request): string | undefined {
-  const thread = asObject(valueOf(request, "thread"));
-  const conversation = valueOf(request, "conversation");
+export function continuedResponseId(request: WireRequest): string | undefined {
+  const thread = asObject(readFieldValue(request, "thread"));
+  const conversation = readFieldValue(request, "conversation");
   if (thread?.type === "continue") return asString(thread.previous_message_id) ?? "";
-  return asString(valueOf(request, "previous_response_id") ?? asObject(conversation)?.id ?? conversation);
+  return asString(
+    readFieldValue(request, "previous_response_id") ?? asObject(conversation)?.id ?? conversation,
+  );
 }
 
-const isAttribution = ({ value }: Field): boolean =>
+const isAttribution = ({ value }: RequestField): boolean =>
   asString(asObject(value)?.text)?.startsWith("x-anthropic-billing-header:") === true;
 
 /** Without the client's attribution block, which changes freely and which the API strips. */
-export function systemOf({ fields }: Request): readonly Field[] {
+export function systemBlocks({ fields }: WireRequest): readonly RequestField[] {
   const system = fields.get("system") ?? fields.get("instructions") ?? [];
   return system[0] && isAttribution(system[0]) ? system.slice(1) : system;
 }
 
-export function toolName({ value }: Field): string {
+export function toolName({ value }: RequestField): string {
   const { name, type, function: inner } = asObject(value) ?? {};
   return asString(name ?? asObject(inner)?.name ?? type) ?? "";
 }
 
 /** A deferred tool is not part of the prefix. */
-export function loadedTools({ fields }: Request): readonly Field[] {
+export function loadedTools({ fields }: WireRequest): readonly RequestField[] {
   return fields.get("tools")?.filter(({ value }) => asObject(value)?.defer_loading !== true) ?? [];
 }
 
 /** The markers of each region, in the order of the prompt. `last` is the top-level one, which marks the last block. */
 export function listMarkers(
-  request: Request,
+  request: WireRequest,
 ): Readonly<Record<"tools" | "system" | "messages" | "last", readonly Marker[]>> {
   const on = (key: string): Marker[] =>
-    (request.fields.get(key) ?? []).flatMap(({ value }, i) => markerOn(value, [key, i]));
+    (request.fields.get(key) ?? []).flatMap(({ value }, i) => readMarker(value, [key, i]));
   const messages: Marker[] = [];
   request.messages.forEach(({ markers }, i) => {
     for (const marker of markers) messages.push({ ...marker, path: ["messages", i, ...marker.path] });
   });
-  const last = markerOn({ cache_control: valueOf(request, "cache_control") }, []);
+  const last = readMarker({ cache_control: readFieldValue(request, "cache_control") }, []);
   return { tools: on("tools"), system: on("system"), messages, last };
 }
 
 /** The cache lifetime that the request asks for, which is that of its last marker. */
-export function askedTtl(request: Request): Ttl | undefined {
+export function askedTtl(request: WireRequest): Ttl | undefined {
   return Object.values(listMarkers(request)).flat().at(-1)?.ttl;
 }

@@ -1,22 +1,32 @@
 // Splices edits into a request's own bytes. The same edits always give the same bytes.
 import { JsonBytes } from "../base/json-spans.ts";
-import { editedMessages, NO_MARKING, type Edits } from "./message-edits.ts";
-import { loadedTools, toolName, valueOf, type Field, type PlacedItem, type Request } from "./request.ts";
+import { editedMessages, NO_MARKING, type WireEdits } from "./message-edits.ts";
+import {
+  loadedTools,
+  toolName,
+  readFieldValue,
+  type RequestField,
+  type PlacedItem,
+  type WireRequest,
+} from "./request.ts";
 
 const COMMA = Buffer.from(",");
 
 /** Those of the named tools that the request can do without: loaded, and not forced. */
-export function droppableTools(request: Request, drops: (name: string) => boolean): readonly Field[] {
+export function droppableTools(
+  request: WireRequest,
+  drops: (name: string) => boolean,
+): readonly RequestField[] {
   const loaded = loadedTools(request);
   const named = loaded.filter((tool) => drops(toolName(tool)));
   if (named.length === 0) return named;
-  const choice = JSON.stringify(valueOf(request, "tool_choice") ?? "");
+  const choice = JSON.stringify(readFieldValue(request, "tool_choice") ?? "");
   const free = named.filter((tool) => !choice.includes(`"${toolName(tool)}"`));
   return free.length < loaded.length ? free : [];
 }
 
 /** A tool that the history refers to cannot be removed. Deferring it keeps it out of the prefix just as well. */
-function deferTool({ bytes }: Field): Buffer {
+function deferTool({ bytes }: RequestField): Buffer {
   const json = new JsonBytes(bytes.toString("latin1"));
   for (const key of ["cache_control", "defer_loading"]) json.remove([key]);
   return Buffer.from(`${json.edited().slice(0, -1)},"defer_loading":true}`, "latin1");
@@ -25,8 +35,8 @@ function deferTool({ bytes }: Field): Buffer {
 /** The body with the edits made, in parts; undefined if none applies. */
 export function rewrite(
   body: Buffer,
-  request: Request,
-  edits: Edits,
+  request: WireRequest,
+  edits: WireEdits,
   marking = NO_MARKING,
 ): Buffer[] | undefined {
   const dropped = new Set(

@@ -2,7 +2,7 @@
 
 export type Format = "messages" | "chat" | "responses";
 
-export interface Route {
+export interface ModelRoute {
   readonly format: Format;
   readonly platform: "direct" | "vertex" | "bedrock";
   /** A token count, which is not billed. */
@@ -34,7 +34,7 @@ function unescaped(segment: string): string {
 }
 
 /** Undefined for everything else, which the proxy only passes on. */
-export function findRoute(method: string | undefined, url: string): Route | undefined {
+export function findRoute(method: string | undefined, url: string): ModelRoute | undefined {
   if (method !== "POST") return undefined;
   const [path = ""] = url.split("?", 1);
   const [, format, counts = false] = DIRECT.find(([pattern]) => pattern.test(path)) ?? [];

@@ -5,12 +5,12 @@ import { asObject, asString } from "../base/json.ts";
 import { headline } from "../base/text.ts";
 import { contentParts } from "./canonical.ts";
 import { parseMessage } from "./message.ts";
-import { continuedResponseId, valueOf, type Request } from "./request.ts";
-import type { Route } from "./route.ts";
+import { continuedResponseId, readFieldValue, type WireRequest } from "./request.ts";
+import type { ModelRoute } from "./route.ts";
 
 export type RequestKind = "main" | "subagent" | "compaction" | "side" | "refresh" | "count";
 
-export interface Sender {
+export interface RequestSender {
   readonly session: string | undefined;
   /** A subagent's id, and its type. */
   readonly agent: string | undefined;
@@ -55,7 +55,7 @@ export function toSessionId(name: string): string {
   return hex.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
 }
 
-export function senderOf(headers: IncomingHttpHeaders): Sender {
+export function identifySender(headers: IncomingHttpHeaders): RequestSender {
   const named = SESSION_HEADERS.map((name) => header(headers, name)).find(Boolean);
   const userAgent = header(headers, "user-agent")?.slice(0, 120) ?? "";
   const [, product = "unknown", version = "", comment = ""] = USER_AGENT.exec(userAgent) ?? [];
@@ -71,7 +71,7 @@ export function senderOf(headers: IncomingHttpHeaders): Sender {
 }
 
 /** Claude Code asks for a summary or a side answer by adding a question, with no marker, to the main history. */
-function sideRequestKind({ messages }: Request): RequestKind | undefined {
+function sideRequestKind({ messages }: WireRequest): RequestKind | undefined {
   const marked = messages.findLastIndex(({ markers }) => markers.length > 0);
   const question = messages.findLastIndex(({ role }) => role === "user");
   const asks = messages[question]?.blocks.some(({ kind }) => kind !== "result");
@@ -81,29 +81,29 @@ function sideRequestKind({ messages }: Request): RequestKind | undefined {
 }
 
 /** Codex can send its tools as an item of the input. */
-function offersTools({ fields, messages }: Request): boolean {
+function offersTools({ fields, messages }: WireRequest): boolean {
   return fields.has("tools") || messages.some(({ blocks }) => blocks[0]?.label === "additional_tools");
 }
 
 /** An agent's whole prompt with no room for a reply can only be meant to keep the cache warm. */
-function isRefresh(request: Request): boolean {
-  const limit = valueOf(request, "max_tokens") ?? valueOf(request, "max_completion_tokens");
+function isRefresh(request: WireRequest): boolean {
+  const limit = readFieldValue(request, "max_tokens") ?? readFieldValue(request, "max_completion_tokens");
   // The Responses API takes no limit under 16.
-  const isLeast = limit === 0 || limit === 1 || valueOf(request, "max_output_tokens") === 16;
+  const isLeast = limit === 0 || limit === 1 || readFieldValue(request, "max_output_tokens") === 16;
   return isLeast && offersTools(request);
 }
 
 /** What a request is for: by the client's own hint where it sends one, and else by the request's shape. */
-export function kindOf(
-  route: Route,
+export function classifyRequest(
+  route: ModelRoute,
   headers: IncomingHttpHeaders,
-  request: Request | undefined,
+  request: WireRequest | undefined,
 ): RequestKind {
   if (route.counts) return "count";
   if (route.compacts) return "compaction";
   if (request && isRefresh(request)) return "refresh";
   const hinted = HINTS.get(header(headers, "x-claude-code-request-class"));
-  const { session, agent } = senderOf(headers);
+  const { session, agent } = identifySender(headers);
   const own = (agent ?? header(headers, "x-openai-subagent")) ? "subagent" : "main";
   if (hinted || !request || session === undefined) return hinted ?? own;
   if (/"request_kind": ?"compact/.test(header(headers, "x-codex-turn-metadata") ?? "")) return "compaction";
@@ -112,11 +112,11 @@ export function kindOf(
   return (header(headers, "x-claude-code-session-id") && sideRequestKind(request)) || own;
 }
 
-export function modelOf(route: Route, request: Request | undefined): string {
-  return headline(route.model ?? asString(request && valueOf(request, "model")) ?? "", 400);
+export function requestedModel(route: ModelRoute, request: WireRequest | undefined): string {
+  return headline(route.model ?? asString(request && readFieldValue(request, "model")) ?? "", 400);
 }
 
-export function listBetas(headers: IncomingHttpHeaders, request: Request): string[] {
+export function listBetas(headers: IncomingHttpHeaders, request: WireRequest): string[] {
   const inBody = request.fields.get("anthropic_beta")?.map(({ value }) => String(value)) ?? [];
   const named = [header(headers, "anthropic-beta"), header(headers, "openai-beta")].flatMap(
     (list) => list?.split(",") ?? [],
@@ -124,7 +124,7 @@ export function listBetas(headers: IncomingHttpHeaders, request: Request): strin
   return [...new Set([...named, ...inBody].map((beta) => headline(beta, 80)))].toSorted();
 }
 
-export function effortOf(request: Request): string {
-  const setting = asObject(valueOf(request, "output_config") ?? valueOf(request, "reasoning"));
-  return headline(asString(setting?.effort ?? valueOf(request, "reasoning_effort")) ?? "", 20);
+export function requestedEffort(request: WireRequest): string {
+  const setting = asObject(readFieldValue(request, "output_config") ?? readFieldValue(request, "reasoning"));
+  return headline(asString(setting?.effort ?? readFieldValue(request, "reasoning_effort")) ?? "", 20);
 }

@@ -5,7 +5,7 @@ import { eachLine } from "../../src/system/lines.ts";
 import { apportion } from "../../src/base/apportion.ts";
 import { headline, pathTail } from "../../src/base/text.ts";
 import { withFile } from "../../src/system/files.ts";
-import { containerEnd, JsonBytes, rawOf } from "../../src/base/json-spans.ts";
+import { containerEnd, JsonBytes, toLatin1Bytes } from "../../src/base/json-spans.ts";
 import { stringBytes } from "../../src/base/json-strings.ts";
 import { scratchHome } from "../support/lagan.ts";
 import { coverage } from "../support/coverage.ts";
@@ -44,7 +44,7 @@ test("splicing bytes does what editing the parsed value does", () => {
       const build = (list: typeof entries) => ({
         inner: asList ? list.map((entry) => entry[1]) : Object.fromEntries(list),
       });
-      const json = new JsonBytes(rawOf(JSON.stringify(build(entries), undefined, indent)));
+      const json = new JsonBytes(toLatin1Bytes(JSON.stringify(build(entries), undefined, indent)));
       expect(containerEnd(json.raw, 0)).toBe(json.raw.length);
       for (const [i, [key, , action]] of entries.entries()) {
         if (action === "remove") json.remove(["inner", asList ? i : key]);
@@ -65,7 +65,7 @@ test("a JSON string's bytes are its UTF-8, however it is escaped", () => {
   fc.assert(
     fc.property(fc.oneof(tricky, fc.string({ unit: "binary" })), fc.boolean(), (text, ascii) => {
       const plain = JSON.stringify(text);
-      const json = rawOf(
+      const json = toLatin1Bytes(
         ascii
           ? plain.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
           : plain,

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { withChanges } from "../../src/base/json-changes.ts";
-import { rawOf } from "../../src/base/json-spans.ts";
+import { toLatin1Bytes } from "../../src/base/json-spans.ts";
 
 /** Few keys and values, so that two of these often share parts. */
 const { value } = fc.letrec((tie) => ({
@@ -16,7 +16,7 @@ const { value } = fc.letrec((tie) => ({
 test("any JSON can be changed into any value, and no change keeps every byte", () => {
   fc.assert(
     fc.property(value, value, fc.nat(2), (was, now, indent) => {
-      const raw = rawOf(JSON.stringify(was, null, indent));
+      const raw = toLatin1Bytes(JSON.stringify(was, null, indent));
       expect(withChanges(raw, was)).toBe(raw);
       expect(JSON.parse(Buffer.from(withChanges(raw, now), "latin1").toString())).toEqual(now);
     }),

@@ -9,7 +9,7 @@ import {
   rateDifference,
 } from "../../src/base/statistics.ts";
 import { comparisonReport } from "../../src/reports/experiments/comparison.ts";
-import type { Arm, Run } from "../../src/store/journals/comparisons.ts";
+import type { Arm, ComparisonRun } from "../../src/store/journals/comparisons.ts";
 
 const SEED = { seed: 20261225 };
 const of = (hits: number, trials: number) => ({ hits, trials });
@@ -30,7 +30,7 @@ function reportOf(cut: number, whole: number, trials: number) {
     denied: 0,
   };
   const runs = (arm: Arm, hits: number) =>
-    Array.from({ length: trials }, (_, i): Run => {
+    Array.from({ length: trials }, (_, i): ComparisonRun => {
       const outcome = i < hits ? "passed" : "failed";
       return { ...counts, arm, outcome, lostThinking: false, model: "m", clientVersion: "1" };
     });

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
 import { CLIENTS } from "../../src/clients/registry.ts";
-import { senderAmong } from "../../src/clients/sender.ts";
+import { findSender } from "../../src/clients/sender.ts";
 import type { ClientFacts } from "../../src/clients/summarising.ts";
 import { modelTable } from "../../src/core/billing/models.ts";
 import { scratchHome } from "../support/lagan.ts";
@@ -75,7 +75,7 @@ test.for<
   for (const [name, content] of Object.entries(files))
     home.write(name, typeof content === "string" ? content : JSON.stringify(content));
 
-  const summariser = senderAmong(CLIENTS, program)!.summariser(modelTable()(model), {
+  const summariser = findSender(CLIENTS, program)!.summariser(modelTable()(model), {
     ...facts,
     project: join(home.home, "work"),
   });

@@ -22,9 +22,9 @@ import { chargeKey } from "../core/billing/charge.ts";
 import { promptTokens, STANDARD_TERMS as terms } from "../core/billing/usage.ts";
 import { readContent } from "../core/conversation/content.ts";
 import { weighWindow } from "../core/conversation/weights.ts";
-import { timelineOf } from "../core/replay/timeline.ts";
+import { buildTimeline } from "../core/replay/timeline.ts";
 import { tabulate } from "../store/billing/charge-table.ts";
-import { stampOf } from "../system/files.ts";
+import { formatStamp } from "../system/files.ts";
 
 const [model, project, title] = ["claude-opus-5-6", "/toys", "A toy session"];
 
@@ -42,16 +42,16 @@ const toy = {
   files: {
   folders: () => [path.join(os.homedir(), ".toy")],
   depth: 1,
-  roleOf: (name) => (name.endsWith(".toy") ? "session" : undefined),
+  classify: (name) => (name.endsWith(".toy") ? "session" : undefined),
   sessionId: (file) => path.parse(file).name,
   },
   quota: {
-    readingsIn: (file) => [
+    readReadings: (file) => [
       { client: "toy", source: "transcript", at: read(file).summary.activeAt, windows: [{ name: "five_hour", usedPercent: 37, resetsAt: Date.now() + 60_000 }] },
     ],
   },
   reading: {
-  offersIn: () => ({
+  readOffers: () => ({
     offers: [{ kind: "tool", name: "wind_up", units: 900, nameUnits: 3, isDefinition: true, from: 0, until: Infinity }],
     uses: [],
     firstRequestUnits: 0,
@@ -64,7 +64,7 @@ const toy = {
       { key: chargeKey(id), at, model, agent: "main", usage, terms, webSearches: 0, request: true }
     ));
     return {
-      file: { origin, stamp: stampOf(stats), forkOf: null, warnings: [], summary },
+      file: { origin, stamp: formatStamp(stats), forkOf: null, warnings: [], summary },
       batch: { origin, table: tabulate(charges) },
     };
   },
@@ -85,7 +85,7 @@ const toy = {
       audit: () => ({ events: [], warnings: [], size: { liveTokens: summary.tokens, everReadTokens: summary.tokens } }),
       eras: () => [{ conversation: weighed.conversation, prefixTokens: weighed.window.prefixTokens }],
       replay: (counts) => ({
-        timeline: timelineOf({ windows: [{ conversation: unweighed }], models, texts: new Map(), counts }),
+        timeline: buildTimeline({ windows: [{ conversation: unweighed }], models, texts: new Map(), counts }),
         messages: messages.length,
         warnings: [],
         end: { ...weighed, ttl: "5m" },

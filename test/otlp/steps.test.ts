@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { emptyResource } from "@opentelemetry/resources";
-import type { Mark } from "../../src/store/journals/exported.ts";
+import type { ExportMark } from "../../src/store/journals/exported.ts";
 import type { Fact } from "../../src/otlp/facts.ts";
 import { buildSpan } from "../../src/otlp/spans.ts";
 import { planUpdates } from "../../src/otlp/updates.ts";
@@ -18,8 +18,8 @@ test("whatever changes and whatever is lost, the distinct spans add up to the ca
   fc.assert(
     fc.property(fc.array(sighting, { minLength: 1, maxLength: 8 }), (sightings) => {
       const store = new Map<string, Record<string, unknown>>();
-      let accepted: Mark | undefined;
-      let offered: Mark | undefined;
+      let accepted: ExportMark | undefined;
+      let offered: ExportMark | undefined;
       let output = 1;
       const last = { ...sightings.at(-1)!, answered: Infinity };
       for (const { growth, cause, answered, arrived } of [...sightings, last]) {

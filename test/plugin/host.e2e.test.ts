@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import type { PluginOptions } from "../../src/clients/setup/plugin-setup.ts";
 import { PackReader } from "../../src/store/content/packs.ts";
-import { digestOf } from "../../src/system/content.ts";
+import { sha256Hex } from "../../src/system/content.ts";
 import { clientAvailable, startClient, type LiveClient } from "../support/real-client/index.ts";
 import {
   agent,
@@ -222,7 +222,7 @@ async function observe(pilot: Either, story: Story) {
   // A call's record names its file, which is in each run's own folder.
   const reader = new PackReader(home.store);
   const contentOf = (id: string) =>
-    digestOf(Buffer.from(reader.recall(id).bytes.toString("latin1").replaceAll(home.cwd, ""), "latin1"));
+    sha256Hex(Buffer.from(reader.recall(id).bytes.toString("latin1").replaceAll(home.cwd, ""), "latin1"));
   return {
     // lagan's own lines hold sizes and the client's error messages, so only their place counts.
     calls: clients.flatMap(said).map((line) => (line.startsWith("spy ") ? line : "lagan logs")),

@@ -3,7 +3,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { HOUR_MS, MINUTE_MS } from "../../src/base/time.ts";
 import type { PluginOptions } from "../../src/clients/setup/plugin-setup.ts";
-import { dayOf, MOST_DAILY_LOSS_USD } from "../../src/core/upkeep/keep-warm.ts";
+import { dayNumber, MOST_DAILY_LOSS_USD } from "../../src/core/upkeep/keep-warm.ts";
 import { totalCount, noPauses } from "../../src/core/upkeep/pauses.ts";
 import { changeHabits, readHabits } from "../../src/store/habits.ts";
 import { habitsFile, upkeepFile } from "../../src/store/home.ts";
@@ -91,7 +91,7 @@ describe("a refresh", () => {
     "the machine's sleep": ({ client }) => client.wait(6 * MINUTE_MS),
     "a resume": async ({ client, start, id }) => (await client.end(), start({ resume: id }).pass(PAUSE_MS)),
     "another session's losses": ({ home, now }) => {
-      const days = [0, 1].map((i) => [dayOf(now()) + i, -MOST_DAILY_LOSS_USD] as const);
+      const days = [0, 1].map((i) => [dayNumber(now()) + i, -MOST_DAILY_LOSS_USD] as const);
       changeHabits(home.store, { at: now(), netUsdByDay: days });
     },
   };

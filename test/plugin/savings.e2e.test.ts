@@ -1,7 +1,7 @@
 // Each script runs through the real client twice, bare and with the plugin, so the true difference is known.
 import { describe, expect, test } from "vitest";
 import { modelTable } from "../../src/core/billing/models.ts";
-import { usdOf } from "../../src/core/billing/pricing.ts";
+import { usageUsd } from "../../src/core/billing/pricing.ts";
 import { summaryUsage, makeUsage } from "../../src/core/cut/cost.ts";
 import { tokensAfterSummary } from "../../src/core/cut/summary.ts";
 import { clientAvailable, type ClientOptions } from "../support/real-client/index.ts";
@@ -67,7 +67,7 @@ function summaryErrors({ requests }: Stage["api"]) {
       makeUsage(tokensAfterSummary(model, opening, round), prefix, output, ttl),
     ];
     return (
-      modelled.reduce((sum, usage) => sum + usdOf(usage, model.prices!), 0) / (request.usd + next.usd) - 1
+      modelled.reduce((sum, usage) => sum + usageUsd(usage, model.prices!), 0) / (request.usd + next.usd) - 1
     );
   });
 }

@@ -9,7 +9,7 @@ import OpenAI from "openai";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { MAX_BODY_BYTES } from "../../src/proxy/relay/guards.ts";
 import { type RelayOptions, startRelay } from "../../src/proxy/relay/relay.ts";
-import type { Incoming, Outcome, Passage } from "../../src/proxy/tap.ts";
+import type { Incoming, ExchangeOutcome, TappedRequest } from "../../src/proxy/tap.ts";
 import { startSimulatedApi } from "../support/simulated-api/index.ts";
 import { render, startProvider, startServer, zstdStored } from "../support/providers.ts";
 
@@ -27,19 +27,19 @@ const until = (check: () => unknown) => vi.waitUntil(check, { timeout: 60_000, i
 
 interface Setup extends Partial<Omit<RelayOptions, "upstream" | "tap">> {
   edits?: boolean;
-  edit?: () => Omit<Passage, "close">;
+  edit?: () => Omit<TappedRequest, "close">;
 }
 
 async function relayTo(upstream: string, { edit, edits = edit !== undefined, ...options }: Setup = {}) {
   const opened: Incoming[] = [];
-  const outcomes: Outcome[] = [];
+  const outcomes: ExchangeOutcome[] = [];
   const order: string[] = [];
   const warnings: string[] = [];
-  function open(incoming: Incoming): Passage {
+  function open(incoming: Incoming): TappedRequest {
     opened.push(incoming);
     order.push(`open ${incoming.url}`);
     return Object.assign(edit?.() ?? { body: undefined, refused: () => false }, {
-      close(outcome: Outcome) {
+      close(outcome: ExchangeOutcome) {
         outcomes.push(outcome);
         order.push(`close ${incoming.url}`);
       },

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { defineFormat, upgrade, upgradeDocument } from "../../src/store/formats/format.ts";
 import { Journal } from "../../src/store/formats/journal.ts";
 import { readSealed, readSealedJson, sealedHeader, writeSealedJson } from "../../src/store/formats/sealed.ts";
-import { digestOf } from "../../src/system/content.ts";
+import { sha256Hex } from "../../src/system/content.ts";
 
 // Version 1 has seconds, version 2 milliseconds, and version 3 a list of them.
 const PAUSES = defineFormat<any>({
@@ -56,7 +56,7 @@ test.each(VERSIONS)("a sealed file of version %i is upgraded, and not rewritten"
 test("a sealed file's steps can work on its bytes", () => {
   const file = scratchFile();
   const body = Buffer.from("1");
-  writeFileSync(file, sealedHeader(at(1), digestOf(body)) + "1");
+  writeFileSync(file, sealedHeader(at(1), sha256Hex(body)) + "1");
   const append = (text: string) => (older: Buffer) => Buffer.concat([older, Buffer.from(text)]);
   const format = defineFormat<Buffer>({ ...at(3), upgrades: { 1: append("2"), 2: append("3") } });
   expect(readSealed(file, format, (bytes) => bytes)?.toString()).toBe("123");
@@ -64,7 +64,7 @@ test("a sealed file's steps can work on its bytes", () => {
 
 test("a newer sealed file is refused even if it is no longer JSON, and a damaged one is not upgraded", () => {
   const file = scratchFile();
-  writeFileSync(file, sealedHeader(at(4), digestOf(Buffer.from("not JSON"))) + "not JSON");
+  writeFileSync(file, sealedHeader(at(4), sha256Hex(Buffer.from("not JSON"))) + "not JSON");
   expect(() => readSealedJson(file, PAUSES)).toThrow(`${file} was written by a newer lagan`);
   writeSealedJson(file, at(1), { seconds: 2 });
   appendFileSync(file, " ");

@@ -25,7 +25,7 @@ async function storeOfManyCuts() {
 
 test("an id leads to its one pack, as packs come and go", async () => {
   const { home, ids } = await storeOfManyCuts();
-  const [pack, ...others] = new Locator(home).packsFor(ids[7]!);
+  const [pack, ...others] = new Locator(home).findPacks(ids[7]!);
   expect(others).toEqual([]);
   expect(readFileSync(locatorFile(home), "utf8")).toContain(ids[7]);
 

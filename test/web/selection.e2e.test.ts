@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { RecordedCall } from "../../src/recordings/recorded-call.ts";
 import { Recorder } from "../../src/recordings/recorder.ts";
 import { Recording } from "../../src/recordings/recordings.ts";
-import { priceOf } from "../../src/reports/words.ts";
+import { formatTotal } from "../../src/reports/words.ts";
 import { recordingFile } from "../../src/store/home.ts";
 import { keepReading } from "../../src/store/journals/readings.ts";
 import { writeChanges } from "../../src/store/journals/settings-changes.ts";
@@ -61,7 +61,7 @@ describe.skipIf(!browserAvailable)("a selection", () => {
   const orphaned = billedAt("orphaned", "2026-07-10T12:00Z", 700_000);
   const june = billedAt("June", "2026-06-30T23:30Z", 100_000);
 
-  const spent = async (...flags: string[]) => priceOf((await home.json(["cost", ...flags])).totals);
+  const spent = async (...flags: string[]) => formatTotal((await home.json(["cost", ...flags])).totals);
   const listedTotal = async () => (await ui.text(".total")).split(" ")[0];
   const ask = async (route: string) => (await fetch(`${url}api/${route}`)).json();
 
@@ -156,7 +156,7 @@ describe.skipIf(!browserAvailable)("a selection", () => {
       if (totals.requests === 0) return;
       billedSelections++;
 
-      const total = priceOf(totals);
+      const total = formatTotal(totals);
       const { stdout } = await home.run(["cost", ...flags]);
       expect(/^total .* (\S+)$/m.exec(stdout)?.[1]).toBe(total);
       await ui.open(`?${query}`);
@@ -164,7 +164,7 @@ describe.skipIf(!browserAvailable)("a selection", () => {
       await ui.click("a:text('See the sessions')");
       expect(await listedTotal()).toBe(total);
       const shown = (await ui.rows("Sessions")).flatMap((cells) => cells[4] || []);
-      expect(shown.toSorted()).toEqual(rows.map(priceOf).toSorted());
+      expect(shown.toSorted()).toEqual(rows.map(formatTotal).toSorted());
     });
     const ofProxy = {
       since: undefined,

@@ -7,11 +7,11 @@ import { createGzip } from "node:zlib";
 import { createTarPacker } from "modern-tar";
 import { LaganError } from "../../base/errors.ts";
 import { getOrInsert } from "../../base/lists.ts";
-import { secretsIn } from "../../base/secrets.ts";
+import { findSecretKinds } from "../../base/secrets.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import { readStoredFile, sizeOfFile, type Snapshot } from "../../store/content/snapshots.ts";
-import { digestOf, type Content } from "../../system/content.ts";
-import { Draft } from "../../system/drafts.ts";
+import { sha256Hex, type Content } from "../../system/content.ts";
+import { DraftFile } from "../../system/drafts.ts";
 import { ARCHIVE, MANIFEST, type Manifest } from "./manifest.ts";
 
 /** A secret can straddle two chunks. */
@@ -45,7 +45,7 @@ function surveySnapshot(
 ): { manifest: Manifest; secrets: ExportResult["secrets"] } {
   const found = new Map<string, Set<string>>();
   const scan = (text: string, where: string): void => {
-    for (const what of secretsIn(text)) getOrInsert(found, what, () => new Set()).add(where);
+    for (const what of findSecretKinds(text)) getOrInsert(found, what, () => new Set()).add(where);
   };
   const files = snapshot.files.map((file) => {
     const hash = createHash("sha256");
@@ -60,7 +60,7 @@ function surveySnapshot(
   const content = snapshot.pointers.map((id) => {
     const { kind, bytes } = requireContent(id, packs);
     if (kind === "text") scan(bytes.toString("latin1"), `pointer ${id}`);
-    return { sha256: digestOf(bytes), kind, sizeBytes: bytes.length };
+    return { sha256: sha256Hex(bytes), kind, sizeBytes: bytes.length };
   });
   const { name, description, tags, createdAt, sessionId, project, gitCommit } = snapshot;
   const about = { name, description, tags: [...tags], createdAt, sessionId, project, gitCommit };
@@ -70,7 +70,12 @@ function surveySnapshot(
   };
 }
 
-async function writeTar(entries: TarEntry[], mtime: Date, draft: Draft, signal: AbortSignal): Promise<void> {
+async function writeTar(
+  entries: TarEntry[],
+  mtime: Date,
+  draft: DraftFile,
+  signal: AbortSignal,
+): Promise<void> {
   const { readable, controller } = createTarPacker();
   const fill = async (): Promise<void> => {
     for (const { name, size, bytes } of entries) {
@@ -97,7 +102,7 @@ export async function exportSnapshot(
   signal: AbortSignal,
 ): Promise<ExportResult> {
   const packs = new PackReader(home);
-  const draft = new Draft(path.dirname(file));
+  const draft = new DraftFile(path.dirname(file));
   try {
     const { manifest, secrets } = surveySnapshot(snapshot, packs);
     const json = Buffer.from(`${JSON.stringify(manifest, undefined, 2)}\n`);

@@ -6,7 +6,7 @@ import path from "node:path";
 import * as z from "zod/mini";
 import { LaganError } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
-import { nameOfCopy } from "../../clients/registry.ts";
+import { nameSnapshotCopy } from "../../clients/registry.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { openForking } from "../../sessions/open.ts";
 import { idOfDigest } from "../../store/content/pack-index.ts";
@@ -128,7 +128,7 @@ function describeSession(
   if (!unpacked) throw new LaganError("it holds no transcript");
   // A client knows its files by their names. The id is made up, as the archive's own must not reach the disk.
   const opening = withFile(unpacked, (fd) => readAt(fd, 0, 1024));
-  const file = path.join(path.dirname(unpacked), nameOfCopy(randomUUID(), opening));
+  const file = path.join(path.dirname(unpacked), nameSnapshotCopy(randomUUID(), opening));
   attempt(`write ${file}`, () => fs.copyFileSync(unpacked, file));
   try {
     const { prompts, ...facts } = openForking(file, models).snapshotSource().facts;

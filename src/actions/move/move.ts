@@ -2,11 +2,11 @@
 // the ledger names it, and only then does the new session appear.
 import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
-import { rawOf } from "../../base/json-spans.ts";
+import { toLatin1Bytes } from "../../base/json-spans.ts";
 import { withoutLoneSurrogates } from "../../base/json-strings.ts";
 import type { Client } from "../../clients/client.ts";
 import type { Fork, Resume } from "../../clients/forking.ts";
-import type { Receiver, ReceiverFor } from "../../clients/moving.ts";
+import type { Receiver, MakeReceiver } from "../../clients/moving.ts";
 import { chosenClient } from "../../clients/registry.ts";
 import { recallCommand } from "../../clients/setup/recall-command.ts";
 import { SMALL_WINDOW } from "../../core/billing/models.ts";
@@ -20,14 +20,14 @@ import type { Workspace } from "../../sessions/workspace.ts";
 import { appendToLedger } from "../../store/content/ledger.ts";
 import { PackReader, PackWriter } from "../../store/content/packs.ts";
 import { scratchFolder } from "../../store/home.ts";
-import { digestOf, type Content } from "../../system/content.ts";
-import { Draft } from "../../system/drafts.ts";
+import { sha256Hex, type Content } from "../../system/content.ts";
+import { DraftFile } from "../../system/drafts.ts";
 import { makePrivateFolder } from "../../system/files.ts";
 import { isInstalled } from "../../system/programs.ts";
 import {
   focusNote,
-  newNames,
-  staleness,
+  chooseBranchNames,
+  warnIfStale,
   type BranchPlace,
   type TypedRequest,
 } from "../snapshots/branches.ts";
@@ -42,12 +42,12 @@ const NAMES_FILE_WITHIN = 1000;
 
 interface MoveTarget {
   readonly client: Client;
-  readonly receiverFor: ReceiverFor;
+  readonly receiverFor: MakeReceiver;
   /** What it will be started with. */
   readonly args: readonly string[];
 }
 
-interface NewSession extends Fork {
+interface MoveDestination extends Fork {
   readonly name: string;
   readonly resume: Resume;
   readonly tokens: number;
@@ -59,13 +59,13 @@ export interface Moved extends Pick<OpenSnapshot, "snapshot"> {
   readonly to: Client;
   readonly receiver: Receiver;
   readonly history: StoredHistory;
-  readonly sessions: readonly NewSession[];
+  readonly sessions: readonly MoveDestination[];
   readonly tokensBefore: number;
   readonly dryRun: boolean;
   readonly warnings: readonly string[];
 }
 
-export const titleOf = ({ program, name }: Client): string => program?.title ?? name;
+export const clientTitle = ({ program, name }: Client): string => program?.title ?? name;
 export const sourceClient = ({ forking }: OpenSnapshot): Client =>
   chosenClient(clientName(forking.source.facts.path));
 
@@ -100,9 +100,9 @@ function historyRoom({ model, thresholdTokens, prefixTokens }: Receiver): number
 function publish(home: string, fork: Fork, text: string, record: () => void): void {
   const folder = fork.install ? scratchFolder(home) : path.dirname(fork.path);
   makePrivateFolder(folder);
-  const draft = new Draft(folder);
+  const draft = new DraftFile(folder);
   try {
-    draft.write(withoutLoneSurrogates(rawOf(text)), "latin1");
+    draft.write(withoutLoneSurrogates(toLatin1Bytes(text)), "latin1");
     draft.finish();
     record();
     if (fork.install) fork.install(draft.path);
@@ -124,12 +124,12 @@ function checkTarget(
   const absent = to.program && !isInstalled(to.program) && `"${to.program.command}" is not on the PATH`;
   if (absent && fork.install && !dryRun)
     throw new LaganError(
-      `Only ${titleOf(to)} can add a session to its database, and ${absent}. Install it, or pass --out for a file to import.`,
+      `Only ${clientTitle(to)} can add a session to its database, and ${absent}. Install it, or pass --out for a file to import.`,
       "refused",
     );
   const isElsewhere = out !== undefined && out !== receiver.folder;
   return [
-    ...(absent ? [`${absent}. Install ${titleOf(to)} to resume the session.`] : []),
+    ...(absent ? [`${absent}. Install ${clientTitle(to)} to resume the session.`] : []),
     ...(isElsewhere && receiver.ifElsewhere ? [receiver.ifElsewhere] : []),
   ];
 }
@@ -149,7 +149,7 @@ export function writeMove(
   const { dryRun } = request;
   const { project } = place;
   const from = sourceClient(open);
-  const names = newNames(open, request);
+  const names = chooseBranchNames(open, request);
   const receiver = receiverFor(project, models, args);
   const folder = place.out ?? receiver.folder;
   const forks = names.map(() => receiver.newSession(folder));
@@ -162,7 +162,7 @@ export function writeMove(
   const reader = new PastReader(new PackReader(home));
   const pack = dryRun ? undefined : new PackWriter(home);
   try {
-    const put = (content: Content): string => pack?.put(content) ?? digestOf(content.bytes);
+    const put = (content: Content): string => pack?.put(content) ?? sha256Hex(content.bytes);
     const history = forking.withHistory((blocks) =>
       storeHistory(withSavedOutputs(reader.read(blocks), open), put, forking.source.conversation.model),
     );
@@ -173,13 +173,13 @@ export function writeMove(
     const command = recallCommand(program, home);
     const isRelocated = snapshot.project !== "" && snapshot.project !== project;
 
-    const sessions = forks.map((fork, i): NewSession => {
+    const sessions = forks.map((fork, i): MoveDestination => {
       const name = names[i]!;
       const textWithout = moveText({
         entries,
         ids,
         state: calls.state(),
-        from: titleOf(from),
+        from: clientTitle(from),
         notes: isRelocated ? [`The project was in ${snapshot.project} and is now in ${project}.`] : [],
         howToRecall: receiver.recallAdvice(command),
         howToSearch: `run \`${command(`--grep RE --session ${fork.id}`)}\``,
@@ -194,7 +194,7 @@ export function writeMove(
         cwd: project,
         closing,
         history: text,
-        caption: `Moved from ${titleOf(from)} by lagan. The model has the history.`,
+        caption: `Moved from ${clientTitle(from)} by lagan. The model has the history.`,
         sourceId: snapshot.sessionId,
         tokens,
       };
@@ -226,7 +226,7 @@ export function writeMove(
 
     const { facts, window, warnings: found } = forking.source;
     warnings.push(...found.map((warning) => warning.replace(facts.path, snapshot.name)));
-    warnings.push(...staleness(snapshot, project));
+    warnings.push(...warnIfStale(snapshot, project));
     if (reader.missing > 0)
       warnings.push(
         `Some of what was cut from the session earlier is no longer in ${home}, so some calls are missing.`,

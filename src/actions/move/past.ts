@@ -6,10 +6,10 @@ import { isShellReport } from "../../core/conversation/background.ts";
 import { isMedia, type Block } from "../../core/conversation/conversation.ts";
 import { describeCall } from "../../core/conversation/tools.ts";
 import { readLog, readStoredLog, type Said, type Speaker } from "../../core/cut/log-text.ts";
-import { INDEX, indexIn, listingIdOf } from "../../core/cut/old-cuts.ts";
+import { OLD_INDEX_LABEL, findOldIndex, readListingId } from "../../core/cut/old-cuts.ts";
 import { parseEnding } from "../../core/move/calls.ts";
 import { parseFrame, readMovedWords } from "../../core/move/frame.ts";
-import { followed, recordIn, unjoined } from "../../sessions/recall/call-text.ts";
+import { followPointer, parseStoredRecord, followJoinedPointers } from "../../sessions/recall/call-text.ts";
 import type { PackReader } from "../../store/content/packs.ts";
 import type { Content } from "../../system/content.ts";
 
@@ -110,16 +110,16 @@ export class PastReader {
 
   /** A part of a result, with what was cut from it in place of any pointers. */
   #uncut(part: Content, call: { tool: string; subject: string }): Content[] {
-    return unjoined(this.#packs, followed(this.#packs, { id: "", ...part }, call), call);
+    return followJoinedPointers(this.#packs, followPointer(this.#packs, { id: "", ...part }, call), call);
   }
 
   *#note({ block: { label }, content, line }: PastBlock): Generator<Happening> {
-    if (label === INDEX) {
-      const listing = this.#packs.find(listingIdOf(indexIn(content().bytes.toString())!));
+    if (label === OLD_INDEX_LABEL) {
+      const listing = this.#packs.find(readListingId(findOldIndex(content().bytes.toString())!));
       if (listing) yield { kind: "attached", label: "the list of older calls", content: listing, line };
     }
     if (!CARRIED.has(label)) return;
-    const whole = followed(this.#packs, { id: "", ...content() });
+    const whole = followPointer(this.#packs, { id: "", ...content() });
     if (!whole.bytes.subarray(0, 40).includes("<local-command-caveat>"))
       yield { kind: "attached", label, content: whole, line };
   }
@@ -167,14 +167,14 @@ export class PastReader {
   /** The call that a record tells of, and the reports that came with it. `text` is its line in the log. */
   #recorded(id: string, text: string, line: number): Happening[] {
     const stored = this.#find(id);
-    const record = stored && recordIn(stored);
+    const record = stored && parseStoredRecord(stored);
     const input = record?.input === undefined ? undefined : this.#find(record.input);
     if (!record || !input) return [];
     const fields = asObject(parseJson(input.bytes.toString())) ?? {};
     const results = record.results.flatMap((each) => this.#find(each) ?? []);
     const reports = record.notes
       .flatMap((each) => this.#packs.find(each) ?? [])
-      .map((note) => followed(this.#packs, { id: "", ...note }))
+      .map((note) => followPointer(this.#packs, { id: "", ...note }))
       .filter(({ bytes }) => bytes.includes("<task-notification>") || isShellReport(bytes.toString()));
     return [
       {

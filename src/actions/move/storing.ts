@@ -5,7 +5,7 @@ import { readContent } from "../../core/conversation/content.ts";
 import type { Block } from "../../core/conversation/conversation.ts";
 import { imageType } from "../../core/conversation/tokens.ts";
 import { describeCall } from "../../core/conversation/tools.ts";
-import { unanchoredTokens } from "../../core/conversation/weights.ts";
+import { estimateTokens } from "../../core/conversation/weights.ts";
 import { identifyCall, recordTemplate } from "../../core/cut/call-record.ts";
 import { describeBlock } from "../../core/cut/pointer.ts";
 import { CallTeller } from "../../core/move/calls.ts";
@@ -52,7 +52,7 @@ export function storeHistory(past: Iterable<Happening>, put: Put, model: Model):
   function store(content: Content, line: number, block?: Block): number {
     keeper.add(content);
     const id = keeper.ids.at(-1)!;
-    if (block) taken.push({ id, tokens: unanchoredTokens(block, model), what: describeBlock(block), line });
+    if (block) taken.push({ id, tokens: estimateTokens(block, model), what: describeBlock(block), line });
     return keeper.ids.length - 1;
   }
 

@@ -10,7 +10,7 @@ import type { Workspace } from "../../sessions/workspace.ts";
 import { readLedger } from "../../store/content/ledger.ts";
 import type { Snapshot } from "../../store/content/snapshots.ts";
 import { absolutePath } from "../../store/home.ts";
-import { Draft } from "../../system/drafts.ts";
+import { DraftFile } from "../../system/drafts.ts";
 import { isFolder, localFolder, makePrivateFolder, realPath } from "../../system/files.ts";
 import { checkedName, nameKey } from "../../system/names.ts";
 import { writeTrim } from "../trim.ts";
@@ -43,7 +43,10 @@ export interface Branched
 type Naming = Pick<BranchRequest, "names" | "focus">;
 
 /** A name is free again once its branch's file has gone. */
-export function newNames({ home, snapshot }: OpenSnapshot, { names: typed, focus = [] }: Naming): string[] {
+export function chooseBranchNames(
+  { home, snapshot }: OpenSnapshot,
+  { names: typed, focus = [] }: Naming,
+): string[] {
   if (focus.length > 1 && focus.length !== (typed?.length ?? 1))
     throw new LaganError("Give one --focus for all the branches, or one for each name.", "usage");
   const used = readLedger(home).entries.flatMap((entry) =>
@@ -71,7 +74,7 @@ export function focusNote({ focus = [] }: Naming, i: number): string {
 }
 
 /** Warns if the project has moved on since the snapshot was taken. */
-export function staleness({ gitCommit: then }: Snapshot, project: string): string[] {
+export function warnIfStale({ gitCommit: then }: Snapshot, project: string): string[] {
   const now = then && readGitCommit(project);
   if (!then || !now || now === then) return [];
   return [
@@ -94,7 +97,7 @@ function describeChanges(snapshot: Snapshot, { project, advice }: BranchRequest)
 
 function restoreSideFile({ stored, target, rewrite }: SideFile, { home, read }: OpenSnapshot): void {
   makePrivateFolder(path.dirname(target));
-  const draft = new Draft(path.dirname(target));
+  const draft = new DraftFile(path.dirname(target));
   try {
     const bytes = read(stored);
     if (rewrite)
@@ -109,7 +112,7 @@ function restoreSideFile({ stored, target, rewrite }: SideFile, { home, read }: 
 export function writeBranches(open: OpenSnapshot, request: BranchRequest): Branched {
   const { home, snapshot, forking } = open;
   const { project, folder, dryRun } = request;
-  const names = newNames(open, request);
+  const names = chooseBranchNames(open, request);
   const plan = forking.plan(request.options, request.advice);
   if (!dryRun) makePrivateFolder(folder);
   const made = names.map((name, i) => {
@@ -168,7 +171,7 @@ export function withBranchSource<T>(
 }
 
 /** Branches in the source's own client. */
-export function branchOpen(
+export function branchInOwnClient(
   { home, roots, program }: Workspace,
   open: OpenSnapshot,
   request: TypedRequest,
@@ -178,5 +181,5 @@ export function branchOpen(
   if (!request.dryRun) request.checkFolder(folder);
   const advice = open.forking.recallAdvice(recallCommand(program, home));
   const branched = writeBranches(open, { ...request, advice, project, folder });
-  return { ...branched, warnings: [...branched.warnings, ...staleness(open.snapshot, project)] };
+  return { ...branched, warnings: [...branched.warnings, ...warnIfStale(open.snapshot, project)] };
 }

@@ -5,7 +5,7 @@ import type { SourceFile } from "../../clients/forking.ts";
 import { withLease } from "../../store/content/leases.ts";
 import { PackWriter } from "../../store/content/packs.ts";
 import { publishSnapshot, type Snapshot, type StoredFile } from "../../store/content/snapshots.ts";
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 import { readAt, withFile } from "../../system/files.ts";
 
 const MAX_CHUNK_BYTES = 1 << 20;
@@ -49,7 +49,7 @@ export function storeInChunks(
   for (let at = 0; at < sizeBytes;) {
     const most = readChunk(source, at);
     const same = [...(stored.get(at) ?? [])].find(
-      ([digest, size]) => size <= most.length && digestOf(most.subarray(0, size)) === digest,
+      ([digest, size]) => size <= most.length && sha256Hex(most.subarray(0, size)) === digest,
     );
     const turnEnd = turnEnds.find((end) => end >= at + MIN_CHUNK_BYTES) ?? Infinity;
     const bytes = most.subarray(0, same?.[1] ?? turnEnd - at);

@@ -2,7 +2,7 @@
 import { LaganError, recovering } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
 import { TASK_LIST, type Forking, type SourceFile } from "../../clients/forking.ts";
-import { nameOfCopy } from "../../clients/registry.ts";
+import { nameSnapshotCopy } from "../../clients/registry.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { findSession } from "../../sessions/find.ts";
 import { openForking } from "../../sessions/open.ts";
@@ -40,8 +40,11 @@ function withTranscript<T>(
   const { home, snapshot, read } = open;
   const transcript = snapshot.files.find(({ path }) => path === TRANSCRIPT)!;
   const [opening = Buffer.alloc(0)] = read(transcript);
-  return withScratchFile(home, nameOfCopy(snapshot.sessionId, opening), instead ?? read(transcript), (file) =>
-    work({ ...open, forking: openForking(file, models, home) }),
+  return withScratchFile(
+    home,
+    nameSnapshotCopy(snapshot.sessionId, opening),
+    instead ?? read(transcript),
+    (file) => work({ ...open, forking: openForking(file, models, home) }),
   );
 }
 

@@ -4,13 +4,13 @@ import spawn from "cross-spawn";
 import { plural } from "../../base/text.ts";
 import type { SnapshotSource, SourceFile } from "../../clients/forking.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
-import type { Placed } from "../../core/cut/placed.ts";
-import { pointerIdsIn } from "../../core/cut/pointer.ts";
+import type { PlacedId } from "../../core/cut/placed.ts";
+import { findPointerIds } from "../../core/cut/pointer.ts";
 import { openForking } from "../../sessions/open.ts";
 import { scanPlaced } from "../../sessions/recall/inherited.ts";
 import { nameStoredFile } from "../../sessions/search/sources.ts";
 import { earlierCuts } from "../../store/content/earlier-cuts.ts";
-import { pickKnown, withNested } from "../../store/content/keeping.ts";
+import { pickKnown, collectStoredIds } from "../../store/content/keeping.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import {
   hasSnapshot,
@@ -65,11 +65,11 @@ export function gatherFiles(
   let tail = "";
   function see(bytes: Buffer): void {
     const text = tail + bytes.toString("latin1");
-    for (const id of pointerIdsIn(text)) mentioned.add(id);
+    for (const id of findPointerIds(text)) mentioned.add(id);
     source.see(text);
     tail = text.slice(-OVERLAP_CHARS);
   }
-  const placed: Placed[] = [];
+  const placed: PlacedId[] = [];
   const files = source.files().map((each) => {
     const chunks: Buffer[] = [];
     const stored = keep(each, (bytes) => {
@@ -83,9 +83,9 @@ export function gatherFiles(
     return stored;
   });
   const reader = new PackReader(home);
-  const known = earlierCuts(home).heldFor(sessionId);
+  const known = earlierCuts(home).heldIds(sessionId);
   const roots = [...placed, ...pickKnown(mentioned, known)];
-  const pointers = withNested(reader, roots, known);
+  const pointers = collectStoredIds(reader, roots, known);
   for (const id of pointers) {
     const { kind, bytes } = reader.recall(id);
     if (kind === "text") source.see(bytes.toString("latin1"));

@@ -4,7 +4,7 @@ import { exportSnapshot } from "../../actions/archives/export.ts";
 import { DEFAULT_MAX_BYTES, importArchive } from "../../actions/archives/import.ts";
 import { shortBytes } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
-import { detailsOf } from "../../reports/cuts/tree.ts";
+import { describeSnapshot } from "../../reports/cuts/tree.ts";
 import { readSnapshot } from "../../store/content/snapshots.ts";
 import { absolutePath } from "../../store/home.ts";
 import { isFolder } from "../../system/files.ts";
@@ -46,7 +46,7 @@ export async function exportCommand(flags: Flags<"export">): Promise<void> {
 export async function importCommand(flags: Flags<"import">): Promise<void> {
   const { home, models } = await openWorkspace(flags);
   const maxBytes = flags.maxSize ?? DEFAULT_MAX_BYTES;
-  const details = detailsOf(
+  const details = describeSnapshot(
     await withAbortOnSignal((signal) =>
       importArchive(absolutePath(flags.file), { name: flags.name, maxBytes, signal }, home, models),
     ),

@@ -2,13 +2,13 @@ import fs from "node:fs";
 import { Calendar } from "../../base/calendar.ts";
 import { recovering } from "../../base/errors.ts";
 import { percent, shortCount } from "../../base/figures.ts";
-import { grouped, inert, plural } from "../../base/text.ts";
+import { formatThousands, inert, plural } from "../../base/text.ts";
 import type { ClientFlags } from "../../clients/client.ts";
-import { clientFor } from "../../clients/registry.ts";
+import { findCapableClient } from "../../clients/registry.ts";
 import { describeQuota } from "../../core/billing/quota-sources.ts";
 import { audit, type AuditEvent, type AuditReport } from "../../reports/audit.ts";
-import { AUDIT_PRICES, price, shortId } from "../../reports/words.ts";
-import { agentsOf } from "../../sessions/billing/session-bill.ts";
+import { AUDIT_PRICES, formatPrice, shortId } from "../../reports/words.ts";
+import { listAgentBills } from "../../sessions/billing/session-bill.ts";
 import { dearestFirst } from "../../sessions/billing/spending.ts";
 import { isThere } from "../../sessions/find.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
@@ -38,7 +38,7 @@ function timeline(events: readonly AuditEvent[], calendar: Calendar, all: boolea
       at === null ? "?" : formatTime(at),
       ...(all ? [shortId(session)] : []),
       tokens > 0 ? (basis === "estimated" ? mark : "") + shortCount(tokens) : "",
-      tokens > 0 ? (usd === null ? "" : mark) + price(usd) : "",
+      tokens > 0 ? (usd === null ? "" : mark) + formatPrice(usd) : "",
       what + about,
     ];
   });
@@ -71,7 +71,7 @@ function flagsView(found: ClientFlags | null): string[] {
     ([name, value]) =>
       `  ${paragraph(`${inert(name)} = ${inert(JSON.stringify(value, undefined, 1).replaceAll(/\n */g, " "))}`, 2)}`,
   );
-  const title = clientFor("settings").program?.title;
+  const title = findCapableClient("settings").program?.title;
   const file = fit(found.file, columns() - 45, "start");
   return [
     "",
@@ -97,7 +97,7 @@ function view(report: AuditReport, calendar: Calendar, flags: AuditFlags): strin
   const whose = flags.all
     ? plural(report.sessions.length, "session")
     : `Session ${shortId(report.sessions[0]?.id ?? "")}`;
-  const headline = `${paint.bold(whose)}: ${grouped(live)} tokens are live, ${percent(live, ever)} of about ${shortCount(ever)} ever read.`;
+  const headline = `${paint.bold(whose)}: ${formatThousands(live)} tokens are live, ${percent(live, ever)} of about ${shortCount(ever)} ever read.`;
   // A subagent's file and a deleted transcript have events, but no live conversation.
   const lines = report.sessions.length > 0 ? [paragraph(headline), ""] : [];
   if (shown.length === 0) {
@@ -117,9 +117,9 @@ function view(report: AuditReport, calendar: Calendar, flags: AuditFlags): strin
     );
   const sums = report.summary.map(({ name, count, tokens, usd, basis }) => [
     name,
-    grouped(count),
+    formatThousands(count),
     tokens > 0 ? shortCount(tokens) : "",
-    tokens > 0 ? (basis === "billed" || usd === null ? "" : "~") + price(usd) : "",
+    tokens > 0 ? (basis === "billed" || usd === null ? "" : "~") + formatPrice(usd) : "",
   ]);
   return [
     ...lines,
@@ -136,7 +136,7 @@ function view(report: AuditReport, calendar: Calendar, flags: AuditFlags): strin
 function clientFlags({ demo, roots }: Workspace, { dir }: AuditFlags): ClientFlags | null {
   if (demo) return null;
   return recovering(
-    () => clientFor("settings").settings.flags(dir && roots) ?? null,
+    () => findCapableClient("settings").settings.flags(dir && roots) ?? null,
     ({ message }) => {
       warn([message]);
       return null;
@@ -157,7 +157,7 @@ export async function auditCommand(given: AuditFlags): Promise<void> {
   const audited = await audit.run({ ...flags, file }, sessions);
   const report = { ...audited, clientFlags: clientFlags(workspace, flags) };
   disclose(report);
-  const agents = file === undefined ? [] : agentsOf(workspace.home, file, workspace.models);
+  const agents = file === undefined ? [] : listAgentBills(workspace.home, file, workspace.models);
   printReport(flags, { ...report, events: selectEvents(report.events, flags, Infinity), agents }, () => [
     ...view(report, new Calendar(flags.timezone), flags),
     ...agentsView(agents),

@@ -1,5 +1,5 @@
 import { sourceClient, writeMove } from "../../actions/move/move.ts";
-import { branchOpen, withBranchSource, type TypedRequest } from "../../actions/snapshots/branches.ts";
+import { branchInOwnClient, withBranchSource, type TypedRequest } from "../../actions/snapshots/branches.ts";
 import type { Resume } from "../../clients/forking.ts";
 import { clientsWith } from "../../clients/registry.ts";
 import { recallPrefix } from "../../clients/setup/recall-command.ts";
@@ -8,7 +8,7 @@ import { reject } from "../../core/inputs.ts";
 import { CUT_OPTIONS } from "../../core/options.ts";
 import { branchReport } from "../../reports/cuts/branch.ts";
 import { moveReport } from "../../reports/cuts/move.ts";
-import { choicesOf } from "../../sessions/choices.ts";
+import { readCutChoices } from "../../sessions/choices.ts";
 import { rejectFlags } from "../combinations.ts";
 import type { Flags } from "../table/index.ts";
 import { printReport, warn } from "../terminal.ts";
@@ -30,7 +30,7 @@ export async function branchCommand(flags: Flags<"branch">, clientArgs: readonly
   if (flags.resume && (flags.names?.length ?? 1) > 1) reject("--resume launches one branch; give one name.");
   checkResume(flags, clientArgs);
   const workspace = await openWorkspace(flags);
-  const cutting = cutOptions(choicesOf(workspace, flags));
+  const cutting = cutOptions(readCutChoices(workspace, flags));
   const request: TypedRequest = {
     names: flags.names,
     at: flags.at,
@@ -50,7 +50,7 @@ export async function branchCommand(flags: Flags<"branch">, clientArgs: readonly
     request,
     (open, place): Written => {
       if (!target || target.client === sourceClient(open)) {
-        const branched = branchOpen(workspace, open, request, place);
+        const branched = branchInOwnClient(workspace, open, request, place);
         const made = branchReport(branched, workspace.now);
         const own = branched.forking.resume(branched.forks[0], branched.project);
         return { report: made, view: () => branchView(made, explain), resume: own };

@@ -4,7 +4,7 @@ import { dollars } from "../../base/figures.ts";
 import { headline, plural } from "../../base/text.ts";
 import { reject } from "../../core/inputs.ts";
 import { namesAbout } from "../../core/options.ts";
-import { Budget } from "../../experiments/budget.ts";
+import { SpendingLimit } from "../../experiments/budget.ts";
 import { forgetRepositoryVariables } from "../../experiments/compare/checkout.ts";
 import { passesPermissions } from "../../experiments/compare/confinement.ts";
 import { designComparison, type Design } from "../../experiments/compare/design.ts";
@@ -75,7 +75,7 @@ function planSpending(
 async function runAll(
   { experiment, names }: Design,
   todo: readonly Arm[],
-  budget: Budget,
+  budget: SpendingLimit,
   signal: AbortSignal,
 ): Promise<void> {
   const untouched = await tryCheck(experiment, signal);
@@ -108,7 +108,9 @@ async function carryOut(design: Design, flags: CompareFlags): Promise<LaganError
   await agreeToSpend(plan, flags.yes);
   if (flags.fresh) clearComparison(source.home, id);
   try {
-    await withAbortOnSignal((signal) => runAll(design, todo, new Budget(plan.maxUsd, log.spentUsd), signal));
+    await withAbortOnSignal((signal) =>
+      runAll(design, todo, new SpendingLimit(plan.maxUsd, log.spentUsd), signal),
+    );
     return undefined;
   } catch (error) {
     if (error instanceof LaganError) return error;

@@ -1,9 +1,9 @@
 import { Calendar } from "../../base/calendar.ts";
 import { plural } from "../../base/text.ts";
-import { bodyOf, recordedCall } from "../../recordings/eras.ts";
+import { readCallBody, recordedCall } from "../../recordings/eras.ts";
 import { context } from "../../reports/context/context.ts";
 import { shortId } from "../../reports/words.ts";
-import { agentsOf } from "../../sessions/billing/session-bill.ts";
+import { listAgentBills } from "../../sessions/billing/session-bill.ts";
 import { readLedger } from "../../store/content/ledger.ts";
 import { disclose, openSessions } from "../report.ts";
 import type { Flags } from "../table/index.ts";
@@ -29,7 +29,7 @@ export async function contextCommand(flags: Flags<"context">): Promise<void> {
   if (flags.raw) {
     const recording = sessions.recordings.of(file);
     const call = recordedCall(recording, flags.request);
-    const bytes = bodyOf(recording, call, flags.sent ? "sent" : "agent's");
+    const bytes = readCallBody(recording, call, flags.sent ? "sent" : "agent's");
     return printBytes(bytes);
   }
   const depth = flags.depth ?? (flags.json ? Infinity : 2);
@@ -37,6 +37,6 @@ export async function contextCommand(flags: Flags<"context">): Promise<void> {
   warn(report.warnings);
   const { home, models, now } = sessions.workspace;
   disclose({ warnings: [], unreadable: [...readLedger(home).faults] });
-  const agents = agentsOf(home, file, models);
+  const agents = listAgentBills(home, file, models);
   printReport(flags, { ...report, agents }, () => [...contextView(report, now), ...agentsView(agents)]);
 }

@@ -1,6 +1,6 @@
 // `delete`: one snapshot, or all that lagan holds of the sessions that --session, --until or --project name.
 import { forget, planForgetting, selectSessions, type Forgetting } from "../../actions/forget.ts";
-import { findHeldSession, type Selection } from "../../actions/held-sessions.ts";
+import { findHeldSession, type SessionSelection } from "../../actions/held-sessions.ts";
 import { unshare } from "../../actions/unshare.ts";
 import { Calendar } from "../../base/calendar.ts";
 import { shortBytes } from "../../base/figures.ts";
@@ -52,7 +52,7 @@ function describe(plan: Forgetting, verb: string): string[] {
   ]);
 }
 
-function describeLeft({ spared, unplaced }: Selection): string[] {
+function describeLeft({ spared, unplaced }: SessionSelection): string[] {
   return paragraphs([
     spared.length > 0 && `Kept for a fork that does not match: ${listed(spared)}.`,
     unplaced.length > 0 &&

@@ -1,14 +1,14 @@
 import { LaganError } from "../../base/errors.ts";
 import { shortCount } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
-import { exactly } from "../../base/typed.ts";
+import { exactProject } from "../../base/typed.ts";
 import { reject } from "../../core/inputs.ts";
-import { diet, isGentle, loadDiet, type DietItem } from "../../reports/diet/diet.ts";
-import { summariesIn } from "../../sessions/billing/history.ts";
-import { ofProject } from "../../sessions/find.ts";
-import { projectOf } from "../../sessions/projects.ts";
+import { diet, keepsInReach, loadDiet, type DietItem } from "../../reports/diet/diet.ts";
+import { summariseSessions } from "../../sessions/billing/history.ts";
+import { filterByProject } from "../../sessions/find.ts";
+import { projectFolder } from "../../sessions/projects.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
-import { commandIn, type Workspace } from "../../sessions/workspace.ts";
+import { spellCommand, type Workspace } from "../../sessions/workspace.ts";
 import { laganHome } from "../../store/home.ts";
 import { confirm } from "../confirm.ts";
 import { paragraph } from "../layout.ts";
@@ -27,20 +27,20 @@ async function chosenProject(
   { all, project, demo }: DietFlags,
 ): Promise<string | undefined> {
   if (all || demo || project !== undefined) return project;
-  const known = summariesIn((await sessions.spending()).history, 0);
-  const [own] = ofProject(
+  const known = summariseSessions((await sessions.spending()).history, 0);
+  const [own] = filterByProject(
     known.map(({ path }) => path),
     process.cwd(),
   );
   if (own === undefined && known.length > 0) notice("This folder has no sessions; these are all projects'.");
-  return own && exactly(projectOf(known.find(({ path }) => path === own)!.project));
+  return own && exactProject(projectFolder(known.find(({ path }) => path === own)!.project));
 }
 
 function findItem(items: readonly DietItem[], typed: string): DietItem[] {
   const found = items.filter(({ kind, name }) =>
     [name, `${kind}:${name}`].some((each) => each.toLowerCase() === typed.toLowerCase()),
   );
-  const open = found.filter((item) => item.action === "turn-off" || isGentle(item));
+  const open = found.filter((item) => item.action === "turn-off" || keepsInReach(item));
   if (found.length === 0) reject(`No session was offered "${typed}". "lagan diet --all" lists what was.`);
   if (open.length === 0) throw new LaganError(`${typed} is left alone: ${found[0]!.why}.`, "refused");
   if (open.length > 1)
@@ -99,14 +99,14 @@ export async function dietCommand(flags: DietFlags): Promise<void> {
   disclose(report);
   if (!apply) {
     const command = (...args: string[]): string =>
-      commandIn(workspace, "diet", ...(flags.all ? ["--all"] : []), ...args);
+      spellCommand(workspace, "diet", ...(flags.all ? ["--all"] : []), ...args);
     return printReport(flags, report, () =>
       dietView(report, { now: workspace.now, limit: flags.limit, command }),
     );
   }
   const chosen =
     apply.length === 0
-      ? report.items.filter(isGentle)
+      ? report.items.filter(keepsInReach)
       : apply.flatMap((name) => findItem(report.items, name));
   const applied = chosen.length > 0 && (await offerDiet(workspace, chosen, flags));
   if (json)

@@ -3,7 +3,7 @@ import { shortBytes } from "../../base/figures.ts";
 import { plural } from "../../base/text.ts";
 import { savingsReport } from "../../reports/cuts/savings.ts";
 import { loadHistory } from "../../sessions/billing/history.ts";
-import { optionsOf } from "../../sessions/choices.ts";
+import { readOptions } from "../../sessions/choices.ts";
 import { footnote, paint, right, table } from "../layout.ts";
 import type { Flags } from "../table/index.ts";
 import { printReport, warn } from "../terminal.ts";
@@ -29,7 +29,7 @@ function gcView({ kinds, freedBytes, dryRun, recordingDays }: Collected): string
 export async function gcCommand(flags: Flags<"gc">): Promise<void> {
   const workspace = await openWorkspace(flags);
   const { home, config } = workspace;
-  const { recordingDays = DEFAULT_RECORDING_DAYS } = optionsOf({ config }, flags, ["recordingDays"]);
+  const { recordingDays = DEFAULT_RECORDING_DAYS } = readOptions({ config }, flags, ["recordingDays"]);
   const collected = await collectGarbage(home, {
     recordingDays,
     unclaimed: flags.unclaimed === true,

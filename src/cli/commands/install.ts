@@ -12,14 +12,14 @@ import { LaganError, unlessFault, recovering } from "../../base/errors.ts";
 import { inert } from "../../base/text.ts";
 import type { Client } from "../../clients/client.ts";
 import { chosenClient, clientsWith } from "../../clients/registry.ts";
-import type { Installed, Installer, Removed, StatusLine } from "../../clients/setup/installer.ts";
+import type { Installed, Installer, Uninstalled, StatusLine } from "../../clients/setup/installer.ts";
 import type { PluginSource } from "../../clients/setup/program-folder.ts";
 import { mergeOptions } from "../../clients/setup/remembered-options.ts";
 import { reject } from "../../core/inputs.ts";
 import type { Options } from "../../core/options.ts";
-import { forecastWithin } from "../../reports/cuts/autopilot.ts";
+import { forecastSavings } from "../../reports/cuts/autopilot.ts";
 import { overviewRange } from "../../reports/overview.ts";
-import { optionsOf } from "../../sessions/choices.ts";
+import { readOptions } from "../../sessions/choices.ts";
 import { autopilotCommand, clientInUse } from "../../sessions/client-in-use.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
@@ -182,7 +182,7 @@ async function printForecast(sessions: Sessions, remembered: Options): Promise<v
   const range = overviewRange(spending, workspace.now);
   const from = spending.scope.calendar.day(range.since);
   const note = autopilotNote(
-    forecastWithin(spending.narrowed({ range }), workspace, remembered).saving,
+    forecastSavings(spending.narrowed({ range }), workspace, remembered).saving,
     `in main conversations since ${from}`,
     `lagan bench --since ${from}`,
   );
@@ -204,7 +204,7 @@ export async function installCommand(flags: InstallFlags): Promise<void> {
 
   const sessions = flags.json ? undefined : await openSessions(flags);
   const asks = sessions !== undefined && canAsk();
-  const willCut = cuts && optionsOf(workspace, given, ["policy"]).policy !== "off";
+  const willCut = cuts && readOptions(workspace, given, ["policy"]).policy !== "off";
   const offersOptions = asks && willCut && !installer.bar?.({});
   const fitting = offersOptions ? await fitToUser(sessions, client, given) : undefined;
   const statusLine = flags.statusLine ?? (asks ? await askAboutStatusLine(target) : undefined);
@@ -235,7 +235,7 @@ async function mentionOthers(home: string): Promise<void> {
 }
 
 /** What could not be taken out is told as warnings, even if a later step throws. */
-function remove(installer: Installer, home: string): Removed {
+function remove(installer: Installer, home: string): Uninstalled {
   const faults: string[] = [];
   try {
     return installer.uninstall(home, faults);

@@ -1,6 +1,6 @@
 import { Calendar } from "../../base/calendar.ts";
 import { LaganError } from "../../base/errors.ts";
-import { grouped, inert } from "../../base/text.ts";
+import { formatThousands, inert } from "../../base/text.ts";
 import { limits, type LimitsReport } from "../../reports/limits/limits.ts";
 import type { LimitWindow } from "../../reports/limits/users.ts";
 import {
@@ -13,7 +13,7 @@ import {
   windowTitle,
   windowWords,
 } from "../../reports/limits/words.ts";
-import { lastSegment, priceOf, shortId } from "../../reports/words.ts";
+import { lastSegment, formatTotal, shortId } from "../../reports/words.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { flexible, footnote, paint, paragraph, right, table, withLead } from "../layout.ts";
 import { disclose, openSessions } from "../report.ts";
@@ -72,8 +72,8 @@ function withoutReading({ blocks }: LimitsReport): string[] {
   const calendar = new Calendar();
   const rows = blocks.map((row) => [
     calendar.minute(Date.parse(row.key) || 0),
-    grouped(row.requests),
-    priceOf(row),
+    formatThousands(row.requests),
+    formatTotal(row),
   ]);
   const columns = ["five hours from", right("requests"), right("list price")];
   return [

@@ -1,10 +1,10 @@
-import { Calendar, mondayOf } from "../../base/calendar.ts";
+import { Calendar, startOfWeek } from "../../base/calendar.ts";
 import { dollars, percent } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
 import { windowTitle, windowWords } from "../../reports/limits/words.ts";
 import { machinesNote } from "../../reports/machines.ts";
 import { overview, type OverviewReport } from "../../reports/overview.ts";
-import { LIST_PRICES, priceOf } from "../../reports/words.ts";
+import { LIST_PRICES, formatTotal } from "../../reports/words.ts";
 import { bar, flexible, foldRest, footnote, paint, paragraph, right, table, withLead } from "../layout.ts";
 import { disclose, openSessions } from "../report.ts";
 import type { Flags } from "../table/index.ts";
@@ -27,19 +27,22 @@ const SHOWN_ADVICE = 5;
 /** From the finest. Each names the bar that a day is in, given the period's first day. */
 const UNITS: Readonly<Record<string, (day: string, from: string) => string>> = {
   day: (day) => day,
-  week: (day, from) => [mondayOf(day), from].toSorted()[1]!,
+  week: (day, from) => [startOfWeek(day), from].toSorted()[1]!,
   month: (day) => day.slice(0, 7),
   year: (day) => day.slice(0, 4),
 };
 
-type Bar = [label: string, usd: number];
+type SpendBar = [label: string, usd: number];
 
 /** The whole period, in the finest unit that fits a screen. */
-function groupIntoBars({ days, from }: OverviewReport): { unit: string; bars: Bar[] } {
+function groupIntoBars({ days, from }: OverviewReport): { unit: string; bars: SpendBar[] } {
   const groupings = Object.entries(UNITS).map(([unit, nameBar]) => {
     const sums = new Map<string, number>();
     for (const { day, usd } of days) sums.set(nameBar(day, from), (sums.get(nameBar(day, from)) ?? 0) + usd);
-    return { unit, bars: Array.from(sums, ([key, usd]): Bar => [unit === "day" ? dayLabel(key) : key, usd]) };
+    return {
+      unit,
+      bars: Array.from(sums, ([key, usd]): SpendBar => [unit === "day" ? dayLabel(key) : key, usd]),
+    };
   });
   return groupings.find(({ bars }) => bars.length <= MOST_BARS) ?? groupings.at(-1)!;
 }
@@ -67,7 +70,7 @@ function view(report: OverviewReport, today: string, now: number, isChosen: bool
   const lines = [
     ...quota.map((window) => withLead(`${windowTitle(window)}:`, windowWords(window, now, quota))),
     ...(quota.length > 0 ? [paint.dim('"lagan limits" shows who used it.'), ""] : []),
-    `${paint.bold(`${week}: ${priceOf(totals)}`)} in ${plural(totals.requests, "request")}`,
+    `${paint.bold(`${week}: ${formatTotal(totals)}`)} in ${plural(totals.requests, "request")}`,
     footnote([LIST_PRICES, ...clientsNote(report.clients), ...machinesNote(report, now)].join(" ")),
     ...(report.unpricedModels.length > 0
       ? [

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { Budget } from "../../experiments/budget.ts";
+import { SpendingLimit } from "../../experiments/budget.ts";
 import { requireClient } from "../../experiments/headless.ts";
-import { PROBE_ARMS, preview, runProbe, type Preview, type Probe } from "../../experiments/probe/run.ts";
+import { PROBE_ARMS, previewProbe, runProbe, type Preview, type Probe } from "../../experiments/probe/run.ts";
 import {
   LOWERED_EFFORT,
   SESSION_EFFORT,
-  verdictsOf,
+  judgeProbe,
   type ProbeReport,
 } from "../../reports/experiments/probe.ts";
 import { changeHabits } from "../../store/habits.ts";
@@ -45,8 +45,8 @@ export async function probeCommand(flags: Flags<"probe">): Promise<void> {
   const switches = flags.at ? [PROBE_ARMS[flags.at]] : [PROBE_ARMS["mid-loop"], PROBE_ARMS["turn-start"]];
   const arms = [PROBE_ARMS.control, ...(name === "effort" ? switches : [PROBE_ARMS[name]])];
   const plan = { name, arms, model: flags.model, source: pluginSource(workspace), models };
-  const seen = await withAbortOnSignal((signal) => preview({ ...plan, signal }));
-  const budget = new Budget(flags.maxUsd);
+  const seen = await withAbortOnSignal((signal) => previewProbe({ ...plan, signal }));
+  const budget = new SpendingLimit(flags.maxUsd);
   await agreeToSpend(
     { lines: describePlan(plan, seen), estimateUsd: seen.estimateUsd, maxUsd: budget.maxUsd },
     flags.yes,
@@ -57,7 +57,7 @@ export async function probeCommand(flags: Flags<"probe">): Promise<void> {
   const { runs, stop } = await withAbortOnSignal((signal) =>
     runProbe({ ...plan, signal }, setting, id, budget),
   );
-  const verdicts = stop ? [] : verdictsOf(name, runs);
+  const verdicts = stop ? [] : judgeProbe(name, runs);
   const report: ProbeReport = {
     probe: name,
     ...setting,

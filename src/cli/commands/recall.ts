@@ -8,7 +8,13 @@ import { reject } from "../../core/inputs.ts";
 import { shortId } from "../../reports/words.ts";
 import { findSession, sessionId } from "../../sessions/find.ts";
 import type { SessionRef } from "../../sessions/recall/inherited.ts";
-import { joined, limited, partOf, recallParts, type Recalled } from "../../sessions/recall/recall.ts";
+import {
+  joinRecalled,
+  withPatternTimeLimit,
+  applyFilter,
+  recallParts,
+  type Recalled,
+} from "../../sessions/recall/recall.ts";
 import { foldersToRead } from "../../sessions/workspace.ts";
 import { readLedger } from "../../store/content/ledger.ts";
 import { laganHome } from "../../store/home.ts";
@@ -32,7 +38,7 @@ function asJson({ id, kind, bytes }: Recalled): object {
 
 /** The one that was named, else the one whose shell this is, else this project's latest. */
 async function sessionToSearch(home: string, flags: RecallFlags): Promise<SessionRef> {
-  const [{ findHeldSession }, { latestHere }, { sessionIn }] = await Promise.all([
+  const [{ findHeldSession }, { findLatestSession }, { locateSession }] = await Promise.all([
     import("../../actions/held-sessions.ts"),
     import("../../sessions/recall/asked.ts"),
     import("../../sessions/recall/inherited.ts"),
@@ -40,12 +46,12 @@ async function sessionToSearch(home: string, flags: RecallFlags): Promise<Sessio
   disclose({ warnings: [], unreadable: [...readLedger(home).faults] });
   const { session } = flags;
   const inShell = CLIENTS.map(({ files }) => process.env[files.sessionVariable ?? ""]).find(Boolean);
-  if (session === undefined && !inShell) return latestHere(await openWorkspace(flags));
+  if (session === undefined && !inShell) return findLatestSession(await openWorkspace(flags));
   // A session that is named needs no config, so a broken one only leaves the usual folders.
   const { sources } = await openWorkspace(flags).catch(() => foldersToRead(home, {}, undefined));
-  if (session === undefined) return sessionIn(sources, inShell!);
+  if (session === undefined) return locateSession(sources, inShell!);
   return recovering(
-    () => sessionIn(sources, findHeldSession(home, session)),
+    () => locateSession(sources, findHeldSession(home, session)),
     // lagan may hold nothing of a fork that the client made.
     (fault) => {
       const file = fault.fault === "usage" ? undefined : unlessFault(() => findSession(session, sources));
@@ -64,16 +70,16 @@ async function chosenPiece(
   typed: readonly string[],
   flags: RecallFlags,
 ): Promise<Recalled[] | undefined> {
-  const [{ idToShow, piecesCutFrom, piecesWithWords }, { latestCopy }] = await Promise.all([
+  const [{ idToShow, listCutPieces, piecesWithWords }, { findLatestCopy }] = await Promise.all([
     import("../../sessions/recall/pieces.ts"),
     import("../../sessions/recall/file-copies.ts"),
   ]);
   const asked = await sessionToSearch(home, flags);
   const session = asked.id;
-  const all = piecesCutFrom(home, asked);
-  const copy = typed.length > 0 ? latestCopy(home, all, typed.join(" ")) : undefined;
+  const all = listCutPieces(home, asked);
+  const copy = typed.length > 0 ? findLatestCopy(home, all, typed.join(" ")) : undefined;
   if (copy?.note) notice(copy.note);
-  if (copy) return [limited(flags, () => partOf(copy, flags))];
+  if (copy) return [withPatternTimeLimit(flags, () => applyFilter(copy, flags))];
   const pieces = typed.length > 0 ? piecesWithWords(home, all, typed) : all;
   if (typed.length > 0 && pieces.length === 1) return recallParts(home, idToShow(pieces[0]!), flags);
   if (typed.length > 0 && pieces.length === 0)
@@ -111,7 +117,7 @@ async function chosenPiece(
 async function readSearchHit(session: string, id: string, flags: RecallFlags): Promise<Recalled> {
   const { findPassage } = await import("../../reports/search/passage.ts");
   const content = findPassage(await openWorkspace(flags), { id, session });
-  return limited(flags, () => partOf({ id, ...content }, flags));
+  return withPatternTimeLimit(flags, () => applyFilter({ id, ...content }, flags));
 }
 
 async function partsWanted(
@@ -127,10 +133,10 @@ async function partsWanted(
 
 /** The JSON is for programs, so it has every hit. */
 async function printMatches(home: string, grep: string, flags: RecallFlags): Promise<void> {
-  const { matchesText, searchCut } = await import("../../sessions/recall/matches.ts");
+  const { formatMatches, searchCut } = await import("../../sessions/recall/matches.ts");
   const found = searchCut(home, await sessionToSearch(home, flags), grep);
   if (found.length === 0) notice("No line matches.");
-  if (!flags.json) return printBytes(Buffer.from(matchesText(found)));
+  if (!flags.json) return printBytes(Buffer.from(formatMatches(found)));
   const pieces = found.map(({ id, what, hits }) => ({
     ...asJson({ id, kind: "text", bytes: Buffer.from(`${hits.join("\n")}\n`) }),
     what,
@@ -156,5 +162,5 @@ export async function recallCommand(flags: RecallFlags): Promise<void> {
       "refused",
     );
   }
-  printBytes(only?.bytes ?? joined(parts));
+  printBytes(only?.bytes ?? joinRecalled(parts));
 }

@@ -2,9 +2,9 @@
 import { Calendar } from "../../base/calendar.ts";
 import { percent, shortCount } from "../../base/figures.ts";
 import { reject } from "../../core/inputs.ts";
-import { failureOf } from "../../recordings/failures.ts";
+import { describeFailure } from "../../recordings/failures.ts";
 import { requestRows } from "../../reports/requests/requests.ts";
-import { price, shortModel } from "../../reports/words.ts";
+import { formatPrice, shortModel } from "../../reports/words.ts";
 import { Sessions } from "../../sessions/sessions.ts";
 import { flexible, paint, right, shortTime, table } from "../layout.ts";
 import type { Flags } from "../table/index.ts";
@@ -46,10 +46,10 @@ export async function listRequests(
           shortCount(row.promptTokens),
           percent(row.cacheReadTokens ?? 0, row.promptTokens),
           shortCount(row.outputTokens ?? 0),
-          price(row.usd),
+          formatPrice(row.usd),
         ]),
     paint.yellow(
-      [failureOf(row), row.miss && "miss", ...row.findings.map(({ name }) => name)]
+      [describeFailure(row), row.miss && "miss", ...row.findings.map(({ name }) => name)]
         .filter(Boolean)
         .join(", "),
     ),

@@ -42,7 +42,7 @@ export async function runProxied(
   const chosen = chosenOptimising(workspace, flags, [client], args);
   const optimising =
     chosen && launcher.hidesRecallTool
-      ? { ...chosen, adviceFor: () => chosen.adviceFor([RECALL_TOOL]) }
+      ? { ...chosen, chooseAdvice: () => chosen.chooseAdvice([RECALL_TOOL]) }
       : chosen;
   const installer = await setup?.installer();
   const recallPlugin = (): string =>

@@ -4,7 +4,7 @@ import { CLIENTS, clientsWith } from "../../clients/registry.ts";
 import type { Installer } from "../../clients/setup/installer.ts";
 import { reject } from "../../core/inputs.ts";
 import { keepsWarm, POLICY_OPTIONS } from "../../core/options.ts";
-import { givenPolicy, optionsOf } from "../../sessions/choices.ts";
+import { givenPolicy, readOptions } from "../../sessions/choices.ts";
 import { launch, type Program } from "../../system/programs.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import { rejectFlags } from "../combinations.ts";
@@ -32,11 +32,11 @@ async function runWithPlugin(
   const workspace = await openWorkspace(flags);
   const source = pluginSource(workspace);
   const { phases, models } = workspace.config;
-  const variablesOnly = optionsOf({ config: {} }, {}, ["policy", "keepWarm"]);
+  const variablesOnly = readOptions({ config: {} }, {}, ["policy", "keepWarm"]);
   // In unattended mode the config cannot turn on anything that spends or cuts.
   const layers = [flags, variablesOnly, ...(isUnattended(flags) ? [] : [workspace.config])];
   const chosen = {
-    ...optionsOf(workspace, flags, POLICY_OPTIONS),
+    ...readOptions(workspace, flags, POLICY_OPTIONS),
     ...(layers.some(({ keepWarm }) => keepWarm) && { keepWarm: keepsWarm(layers) }),
     ...(isUnattended(flags) && { unattended: true, policy: givenPolicy(flags) }),
     phases,
@@ -72,7 +72,7 @@ export async function runCommand(flags: Flags<"run">, args: readonly string[]): 
     );
     rejectFlags(flags, ["keepWarm"], "cannot be used with the proxy, which makes no request of its own");
     if (!flags.optimize && !isAutopilot) rejectFlags(flags, POLICY_OPTIONS, "needs --optimize");
-    const { midTurn = true } = isAutopilot ? optionsOf(await openWorkspace(flags), flags, ["midTurn"]) : {};
+    const { midTurn = true } = isAutopilot ? readOptions(await openWorkspace(flags), flags, ["midTurn"]) : {};
     const chosen = isAutopilot ? { ...flags, optimize: true, midTurn } : flags;
     return (await import("./run-proxied.ts")).runProxied(client, args, chosen);
   }

@@ -1,17 +1,17 @@
 import { Calendar } from "../../base/calendar.ts";
 import { shortCount } from "../../base/figures.ts";
-import { grouped, plural } from "../../base/text.ts";
+import { formatThousands, plural } from "../../base/text.ts";
 import { savings, type SavingsReport } from "../../reports/cuts/savings.ts";
 import { detoursNote, shareWords, unjoinedNote } from "../../reports/cuts/words.ts";
 import {
   KEPT_WARM_BASIS,
   keptWarmWords,
-  price,
+  formatPrice,
   reasonWords,
   savingsWords,
   shortId,
 } from "../../reports/words.ts";
-import { autopilotCommandIn } from "../../sessions/client-in-use.ts";
+import { userAutopilotCommand } from "../../sessions/client-in-use.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { footnote, paragraph, right, shortTime, table, withLead } from "../layout.ts";
 import { disclose, openSessions } from "../report.ts";
@@ -38,9 +38,9 @@ function keptWarmLines(report: SavingsReport): string[] {
       shortTime(calendar, at),
       shortId(session),
       agentId === null ? "main" : "subagent",
-      grouped(refreshes),
-      price(savedUsd === null ? null : refreshUsd),
-      price(savedUsd),
+      formatThousands(refreshes),
+      formatPrice(savedUsd === null ? null : refreshUsd),
+      formatPrice(savedUsd),
     ]);
   const columns = ["time", "session", "agent", ...["refreshes", "billed", "saved"].map(right)];
   const more =
@@ -55,7 +55,7 @@ function cutLines(report: SavingsReport, workspace: Workspace): string[] {
   if (cuts.length === 0)
     return [
       paragraph(
-        `No cuts yet. "lagan bench --all" shows what the autopilot would have saved, and "${autopilotCommandIn(workspace)}" turns it on.`,
+        `No cuts yet. "lagan bench --all" shows what the autopilot would have saved, and "${userAutopilotCommand(workspace)}" turns it on.`,
       ),
       ...notes,
     ];
@@ -69,9 +69,9 @@ function cutLines(report: SavingsReport, workspace: Workspace): string[] {
       reasonWords(reason)[0],
       size(windowBefore),
       size(windowAfter),
-      grouped(requests),
-      grouped(recalls),
-      price(savedUsd),
+      formatThousands(requests),
+      formatThousands(recalls),
+      formatPrice(savedUsd),
     ],
   );
   if (listed.length > SCREENFUL)

@@ -11,7 +11,7 @@ import { leavesPointers } from "../../proxy/optimising.ts";
 import { startRelay } from "../../proxy/relay/relay.ts";
 import type { Notice, Optimising } from "../../proxy/settings.ts";
 import { shortId } from "../../reports/words.ts";
-import { optionsOf } from "../../sessions/choices.ts";
+import { readOptions } from "../../sessions/choices.ts";
 import { tuneForServing } from "../../system/engine.ts";
 import { untilSignalled } from "../../system/signals.ts";
 import { dashboard } from "../../web/server/access.ts";
@@ -102,7 +102,7 @@ export async function serveCommand(flags: Flags<"serve">): Promise<void> {
   tuneForServing();
   const workspace = await openWorkspace(flags);
   const { home, config } = workspace;
-  const { port = DEFAULT_PORT } = optionsOf(workspace, flags, ["port"]);
+  const { port = DEFAULT_PORT } = readOptions(workspace, flags, ["port"]);
   const chosen = chosenUpstream(flags, config, port);
   const upstream = chosen ?? new URL(ANTHROPIC_URL);
   const optimising = chosenOptimising(workspace, flags, CLIENTS);

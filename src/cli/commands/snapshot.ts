@@ -1,6 +1,6 @@
 import { takeSnapshot } from "../../actions/snapshots/take.ts";
 import { shortBytes } from "../../base/figures.ts";
-import { detailsOf } from "../../reports/cuts/tree.ts";
+import { describeSnapshot } from "../../reports/cuts/tree.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import { commandLine } from "../layout.ts";
 import type { Flags } from "../table/index.ts";
@@ -14,7 +14,7 @@ export async function snapshotCommand(flags: Flags<"snapshot">): Promise<void> {
   const { name, description = "", tags = [], at } = flags;
   const taken = takeSnapshot(file, { name, description, tags, at }, workspace.home, workspace.models);
   const { newBytes, warnings } = taken;
-  const details = detailsOf(taken.snapshot);
+  const details = describeSnapshot(taken.snapshot);
   warn(warnings);
   if (flags.json) return printJson({ ...details, newBytes, warnings });
   print([

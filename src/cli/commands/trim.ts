@@ -3,7 +3,7 @@ import { writeTrim } from "../../actions/trim.ts";
 import { recallPrefix } from "../../clients/setup/recall-command.ts";
 import { sessionSaving } from "../../reports/cuts/autopilot.ts";
 import { trimReport } from "../../reports/cuts/trim.ts";
-import { planWith } from "../../sessions/choices.ts";
+import { planWithFlags } from "../../sessions/choices.ts";
 import { openForking } from "../../sessions/open.ts";
 import { absolutePath } from "../../store/home.ts";
 import { tuneForSession } from "../../system/engine.ts";
@@ -23,7 +23,7 @@ export async function trimCommand(flags: Flags<"trim">, clientArgs: readonly str
   const file = chooseSession(workspace, flags, dryRun ? "read" : "write");
   tuneForSession(fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0);
   const forking = openForking(file, workspace.models, workspace.home);
-  const plan = planWith(workspace, forking, flags);
+  const plan = planWithFlags(workspace, forking, flags);
   const trimmed = writeTrim(forking, plan, { home: workspace.home, out, dryRun });
   const autopilot = sessionSaving(workspace, file, flags);
   const report = trimReport(forking, plan, { ...trimmed, dryRun, autopilot }, workspace.now);

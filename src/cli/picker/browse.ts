@@ -4,7 +4,7 @@ import { percent, shortCount } from "../../base/figures.ts";
 import { reject } from "../../core/inputs.ts";
 import { windowReport } from "../../reports/context/context.ts";
 import { shortId } from "../../reports/words.ts";
-import { planWith } from "../../sessions/choices.ts";
+import { planWithFlags } from "../../sessions/choices.ts";
 import { findSession, sessionId } from "../../sessions/find.ts";
 import { openForking } from "../../sessions/open.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
@@ -26,7 +26,7 @@ export interface SessionChoice extends ListRow {
 function previewSession(workspace: Workspace, session: string): string[] {
   const forking = openForking(findSession(session, workspace.sources), workspace.models, workspace.home);
   const { totalTokens, parts } = windowReport(forking.source, workspace.now, 1);
-  const { tokensBefore, cut } = planWith(workspace, forking, {});
+  const { tokensBefore, cut } = planWithFlags(workspace, forking, {});
   const largest = parts.toSorted((a, b) => b.tokens - a.tokens).slice(0, 3);
   return [
     `Window: ${shortCount(totalTokens)}; ${largest.map(({ name, tokens }) => `${percent(tokens, totalTokens)} ${name}`).join(", ")}`,

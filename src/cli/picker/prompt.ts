@@ -1,6 +1,6 @@
 // A list that narrows as the user types, with a preview under it and a key for each action.
 import { createPrompt, isEnterKey, useKeypress, useState } from "@inquirer/core";
-import { has, inert, withoutEscapes } from "../../base/text.ts";
+import { includesCaseless, inert, withoutEscapes } from "../../base/text.ts";
 import { columns, fit, paint } from "../layout.ts";
 
 export interface ListRow {
@@ -30,7 +30,9 @@ export const pick = createPrompt<{ index: number; action: PickAction } | undefin
     const [active, setActive] = useState(0);
     const words = typed.split(/\s+/);
     const matching = rows.flatMap(({ label, words: more = "", detail = "" }, index) =>
-      words.every((word) => has(withoutEscapes(`${label} ${more} ${detail}`), word)) ? index : [],
+      words.every((word) => includesCaseless(withoutEscapes(`${label} ${more} ${detail}`), word))
+        ? index
+        : [],
     );
     const index = matching[active];
 

@@ -1,14 +1,14 @@
 // "Worth doing".
 import { dollars } from "../../base/figures.ts";
 import { inert } from "../../base/text.ts";
-import { adviceBasis, foremost, sizeWords } from "../../reports/advice/words.ts";
+import { adviceBasis, topAdvice, sizeWords } from "../../reports/advice/words.ts";
 import type { OverviewReport } from "../../reports/overview.ts";
 import { paint, paragraph } from "../layout.ts";
 
 /** The first `count` lines, after an empty one. Nothing if there is no advice. */
 export function adviceView({ advice, autopilot }: OverviewReport, heading: string, count: number): string[] {
   if (advice.length === 0) return [];
-  const shown = foremost(advice, count);
+  const shown = topAdvice(advice, count);
   const width = Math.max(7, ...shown.map(({ usd }) => dollars(usd).length));
   const indent = " ".repeat(width + 2);
   const rest = advice.length - shown.length;

@@ -1,9 +1,9 @@
 import { dollars, percent, shortCount } from "../../base/figures.ts";
-import { grouped, plural } from "../../base/text.ts";
+import { formatThousands, plural } from "../../base/text.ts";
 import type { RuleTally } from "../../core/replay/account.ts";
 import type { BenchResults, SessionResult } from "../../reports/bench/results.ts";
 import {
-  baselineOf,
+  chooseBaseline,
   basisNote,
   forbiddenNote,
   keepWarmNote,
@@ -16,21 +16,21 @@ import {
   requestCount,
   STRATEGY_KEY,
   STRATEGY_LABELS,
-  tenths,
+  formatTenths,
 } from "../../reports/bench/words.ts";
 import { shortId } from "../../reports/words.ts";
 import { flexible, footnote, paint, paragraph, right, table } from "../layout.ts";
 
 function policiesTable(results: BenchResults, details: boolean): string[] {
   const shown = orderedRows(results).filter(({ name }) => details || MAIN_ROWS.includes(name));
-  const baseline = baselineOf(results);
+  const baseline = chooseBaseline(results);
   const rows = shown.map((policy) => {
     const { name, savedVsClientPercent: vsClient } = policy;
     const cells = [
       STRATEGY_LABELS[name] + (policy.forbiddenSessions > 0 ? " *" : ""),
       dollars(policy.usd),
-      name === "billed" ? "" : tenths(policy.savedPercent),
-      name === "client" || vsClient === undefined ? "" : tenths(vsClient),
+      name === "billed" ? "" : formatTenths(policy.savedPercent),
+      name === "client" || vsClient === undefined ? "" : formatTenths(vsClient),
       String(policy.summaries ?? ""),
       name === baseline.row ? "" : String(baseline.against(policy).dearer),
     ];
@@ -59,9 +59,15 @@ function needsTable({ rules }: BenchResults): string[] {
   const row = (name: string, some: BenchResults["rules"]): string[] => {
     const sum = (field: keyof RuleTally): number => some.reduce((total, rule) => total + rule[field], 0);
     const shares = (["soleTokens", "neededTokens", "involvedTokens"] as const).map((field) =>
-      tenths((100 * sum(field)) / sum("tokens")),
+      formatTenths((100 * sum(field)) / sum("tokens")),
     );
-    return [name, grouped(sum("cuts")), shortCount(sum("tokens")), grouped(sum("neededCuts")), ...shares];
+    return [
+      name,
+      formatThousands(sum("cuts")),
+      shortCount(sum("tokens")),
+      formatThousands(sum("neededCuts")),
+      ...shares,
+    ];
   };
   const rows = [...rules.map((rule) => row(rule.rule, [rule])), row("all", rules)];
   return [
@@ -76,11 +82,12 @@ function needsTable({ rules }: BenchResults): string[] {
   ];
 }
 
-const requests = (count: number | null): string => (count === null ? "never" : grouped(count));
+const requests = (count: number | null): string => (count === null ? "never" : formatThousands(count));
 
 function oneTrim(session: SessionResult): string[] {
   const { tokensBefore, tokensAfter, penaltyUsd, breakEven, projections, profile } = session;
-  const pays = breakEven === null ? "never breaks even" : `breaks even at request ${grouped(breakEven)}`;
+  const pays =
+    breakEven === null ? "never breaks even" : `breaks even at request ${formatThousands(breakEven)}`;
   return [
     paragraph(
       `${shortCount(tokensBefore)} to ${shortCount(tokensAfter)} tokens (${percent(tokensBefore - tokensAfter, tokensBefore)} less), ${profile}; cache-miss penalty ${dollars(penaltyUsd)}; ${pays}.`,

@@ -1,12 +1,12 @@
 import { dollars } from "../../base/figures.ts";
 import type { Estimate } from "../../base/statistics.ts";
-import type { ComparisonReport, Measure } from "../../reports/experiments/comparison.ts";
+import type { ComparisonReport, ComparisonMeasure } from "../../reports/experiments/comparison.ts";
 import { footnote, paint, paragraph, right, table } from "../layout.ts";
 
 type Formatter = (value: number) => string;
 
 const tenths: Formatter = (value) => String(Number(value.toFixed(1)));
-const ROWS: readonly (readonly [Measure, string, Formatter])[] = [
+const ROWS: readonly (readonly [ComparisonMeasure, string, Formatter])[] = [
   ["passRate", "Pass rate", (share) => `${Math.round(share * 100)}%`],
   ["usd", "Billed cost", (usd) => dollars(Number(usd.toFixed(6)))],
   ["requests", "Requests", tenths],

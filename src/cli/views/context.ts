@@ -1,5 +1,5 @@
 import { percent } from "../../base/figures.ts";
-import { grouped } from "../../base/text.ts";
+import { formatThousands } from "../../base/text.ts";
 import type { ContextReport, Part } from "../../reports/context/context.ts";
 import { basisWord, windowShare } from "../../reports/words.ts";
 import { bar, columns, fit, flexible, foldRest, paint, paragraph, right, table } from "../layout.ts";
@@ -35,7 +35,7 @@ function partRows(
   const strong = depth === 0 ? paint.bold : String;
   const row = [
     "  ".repeat(depth) + strong(name) + paint.dim(repeats),
-    strong(grouped(part.tokens)),
+    strong(formatThousands(part.tokens)),
     percent(part.tokens, report.totalTokens),
     colour(bar(part.tokens / report.totalTokens, BAR_WIDTH).padEnd(BAR_WIDTH)),
     paint.dim(basisWord(part.basis)),
@@ -58,7 +58,7 @@ export function contextView(report: ContextReport, now: number): string[] {
   return [
     ...sessionHeading(report.session, now),
     "",
-    paragraph(`${paint.bold(`${grouped(totalTokens)} tokens`)}${share} (${basis})`),
+    paragraph(`${paint.bold(`${formatThousands(totalTokens)} tokens`)}${share} (${basis})`),
     "",
     ...table(
       [flexible(), right(), right(), "", ""],

@@ -1,9 +1,9 @@
 import { dollars, percent, shortCount } from "../../base/figures.ts";
-import { grouped, inert, plural } from "../../base/text.ts";
+import { formatThousands, inert, plural } from "../../base/text.ts";
 import type { CostReport, CostRow } from "../../reports/cost/cost.ts";
 import { machinesNote } from "../../reports/machines.ts";
-import { basisWord, LIST_PRICES, priceOf, shortId } from "../../reports/words.ts";
-import type { Share, Totals } from "../../sessions/billing/spending.ts";
+import { basisWord, LIST_PRICES, formatTotal, shortId } from "../../reports/words.ts";
+import type { BillShare, Totals } from "../../sessions/billing/spending.ts";
 import {
   bar,
   columns,
@@ -33,9 +33,9 @@ const NOT_SHARED: Partial<Record<CostReport["by"], string>> = {
 
 function rowsTable(by: string, rows: readonly CostRow[], totals: Totals): string[] {
   const figures = (row: Totals): string[] => [
-    grouped(row.requests),
+    formatThousands(row.requests),
     ...[row.inputTokens, row.outputTokens, row.cacheWriteTokens, row.cacheReadTokens].map(shortCount),
-    priceOf(row),
+    formatTotal(row),
   ];
   const name = ({ key, title }: CostRow): string => {
     if (by === "project") return fit(key, columns() - FIGURES_WIDTH.rows, "start");
@@ -51,7 +51,7 @@ function rowsTable(by: string, rows: readonly CostRow[], totals: Totals): string
   );
 }
 
-export function sumUpShares(rest: readonly Share[]): Share {
+export function sumUpShares(rest: readonly BillShare[]): BillShare {
   const sum = (field: "tokens" | "usd"): number => rest.reduce((total, share) => total + share[field], 0);
   const basis = rest.every((share) => share.basis === "billed") ? "billed" : "estimated";
   return { key: "", name: `${rest.length} more`, tokens: sum("tokens"), usd: sum("usd"), basis };
@@ -59,12 +59,12 @@ export function sumUpShares(rest: readonly Share[]): Share {
 
 function sharesTable(
   by: string,
-  shares: readonly Share[],
+  shares: readonly BillShare[],
   totals: CostReport["totals"],
   depth: number,
 ): string[] {
   const totalUsd = totals.usd ?? 0;
-  const row = ({ name, count, tokens, usd, basis }: Share, indent: string): string[] => [
+  const row = ({ name, count, tokens, usd, basis }: BillShare, indent: string): string[] => [
     indent +
       fit(name, columns() - FIGURES_WIDTH.shares, /[/\\]/.test(name) ? "start" : "end") +
       (count ? paint.dim(` ×${count}`) : ""),
@@ -82,7 +82,7 @@ function sharesTable(
   const total = [
     "total",
     shortCount(shares.reduce((sum, { tokens }) => sum + tokens, 0)),
-    priceOf(totals),
+    formatTotal(totals),
   ].map((cell) => paint.bold(cell));
   return table([flexible(by), right("tokens"), right("cost"), right(), "", ""], [...rows, total]);
 }
@@ -111,7 +111,7 @@ export function costView(report: CostReport, depth: number, now: number): string
       const tokens = inputTokens + outputTokens + cacheWriteTokens + cacheReadTokens;
       return paragraph(
         paint.yellow(
-          `Unpriced, and not in the cost: ${fit(model, 60)} (${plural(requests, "request")}, ${grouped(tokens)} tokens).`,
+          `Unpriced, and not in the cost: ${fit(model, 60)} (${plural(requests, "request")}, ${formatThousands(tokens)} tokens).`,
         ),
       );
     },

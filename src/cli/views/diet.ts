@@ -1,17 +1,17 @@
 import { dollars, duration, percent, shortCount } from "../../base/figures.ts";
-import { grouped, inert } from "../../base/text.ts";
+import { formatThousands, inert } from "../../base/text.ts";
 import { ENOUGH_SESSIONS } from "../../clients/diet.ts";
 import { describeMeter } from "../../core/billing/meter.ts";
 import { dietEffectWords } from "../../reports/cuts/words.ts";
 import type { DietItem, DietReport } from "../../reports/diet/diet.ts";
 import type { DietEffect } from "../../reports/diet/effect.ts";
-import type { Setting } from "../../store/journals/settings-changes.ts";
+import type { ClientSetting } from "../../store/journals/settings-changes.ts";
 import { fit, flexible, paint, paragraph, right, table, withLead } from "../layout.ts";
 
 const SCREENFUL = 25;
 const SUGGESTED = 5;
 
-export function settingLine({ keys, value, inList }: Setting): string {
+export function settingLine({ keys, value, inList }: ClientSetting): string {
   return inert(
     JSON.stringify(keys.reduceRight((inner, key) => ({ [key]: inner }), inList ? [value] : value)),
   );
@@ -23,7 +23,7 @@ function itemsTable(items: readonly DietItem[], now: number): string[] {
     kind === "instructions" ? "file" : kind,
     fit(name, 24, kind === "instructions" ? "start" : "end"),
     shortCount(tokens),
-    action === "show" ? "" : grouped(uses),
+    action === "show" ? "" : formatThousands(uses),
     lastUsedAt === null ? "" : duration(now - Date.parse(lastUsedAt)),
     dollars(usd),
     action === "keep" || action === "show" ? paint.dim(why) : action,

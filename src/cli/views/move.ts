@@ -1,16 +1,16 @@
-import { grouped, inert, plural } from "../../base/text.ts";
-import { countWords } from "../../core/move/move-text.ts";
+import { formatThousands, inert, plural } from "../../base/text.ts";
+import { formatCounts } from "../../core/move/move-text.ts";
 import type { MoveReport } from "../../reports/cuts/move.ts";
 import { paint, paragraph } from "../layout.ts";
 import { branchLines, everyCut } from "./trim.ts";
 
 export function moveView(report: MoveReport, explain: boolean): string[] {
   const { from, to, history, filesChanged, stillRunning, cuts } = report;
-  const leftOut = countWords(report.leftOut);
+  const leftOut = formatCounts(report.leftOut);
   const model = to.model === null ? "" : ` on ${inert(to.model)}`;
   const paragraphs = [
-    `${countWords(history)}, and ${plural(filesChanged.length, "changed file")}: ` +
-      `${paint.bold(grouped(report.tokensAfter))} tokens${model} (first request, estimated). ` +
+    `${formatCounts(history)}, and ${plural(filesChanged.length, "changed file")}: ` +
+      `${paint.bold(formatThousands(report.tokensAfter))} tokens${model} (first request, estimated). ` +
       "The words are quoted, and each call has a line." +
       (cuts.length > 0
         ? ` The model can recall ${plural(cuts.length, "result or attachment", "results and attachments")}.`

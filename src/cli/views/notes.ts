@@ -1,6 +1,6 @@
 // Remarks that several views add to their figures. Each is a list of lines, which is empty if there is nothing to say.
 import { CLIENTS } from "../../clients/registry.ts";
-import { machinesNote, type OfMachines } from "../../reports/machines.ts";
+import { machinesNote, type MachineCoverage } from "../../reports/machines.ts";
 import { autopilotWords } from "../../reports/words.ts";
 import { footnote, paragraph } from "../layout.ts";
 
@@ -11,7 +11,7 @@ export function clientsNote(names: readonly (string | undefined)[]): string[] {
   return found.some(({ isUsual }) => !isUsual) ? [`Clients found: ${listed.join(", ")}.`] : [];
 }
 
-export const machinesLines = (report: OfMachines, now: number): string[] =>
+export const machinesLines = (report: MachineCoverage, now: number): string[] =>
   machinesNote(report, now).flatMap((note) => ["", footnote(note)]);
 
 export function autopilotNote(...about: Parameters<typeof autopilotWords>): string[] {

@@ -1,11 +1,11 @@
 import { dollars } from "../../base/figures.ts";
-import { grouped, inert } from "../../base/text.ts";
+import { formatThousands, inert } from "../../base/text.ts";
 import { effortSent, type ProbeReport } from "../../reports/experiments/probe.ts";
 import { shortModel } from "../../reports/words.ts";
-import { INCONCLUSIVE, type Answer, type ProbeRequest } from "../../store/journals/probes.ts";
+import { INCONCLUSIVE, type ProbeAnswer, type ProbeRequest } from "../../store/journals/probes.ts";
 import { footnote, paint, paragraph, right, table } from "../layout.ts";
 
-const QUESTIONS: Readonly<Record<Answer["question"], string>> = {
+const QUESTIONS: Readonly<Record<ProbeAnswer["question"], string>> = {
   "mid-loop": "A switch inside a tool loop",
   "turn-start": "A switch at a turn's first step",
   prefix: "The prefix after a cut",
@@ -45,7 +45,7 @@ function sideBySide({ probe, runs }: ProbeReport): string[] {
     ...runs.flatMap(({ requests }) => {
       const request = requests.findLast((each) => stepLabel(each) === label);
       const figure = (tokens: number | undefined): string =>
-        request?.status === 200 ? grouped(tokens ?? 0) : "";
+        request?.status === 200 ? formatThousands(tokens ?? 0) : "";
       const level = request && `${inert(effortSent(request) ?? "none")}${request.change ? "*" : ""}`;
       return [
         ` ${(effort ? level : request?.change) ?? ""}`,

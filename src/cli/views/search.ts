@@ -2,7 +2,7 @@ import type { Calendar } from "../../base/calendar.ts";
 import { shortCount } from "../../base/figures.ts";
 import type { PromptRow } from "../../reports/search/prompts.ts";
 import type { Hit, SearchReport } from "../../reports/search/search.ts";
-import { hitPlace, lastSegment, markedParts, price, shortId } from "../../reports/words.ts";
+import { hitPlace, lastSegment, markedParts, formatPrice, shortId } from "../../reports/words.ts";
 import {
   columns,
   commandLine,
@@ -50,7 +50,7 @@ export function promptsView(prompts: readonly PromptRow[], calendar: Calendar): 
     String(number),
     at === null ? "?" : shortTime(calendar, at),
     windowTokens === null ? "-" : shortCount(windowTokens),
-    requests === 0 ? "-" : price(usd),
+    requests === 0 ? "-" : formatPrice(usd),
     text,
   ]);
   const figures = ["window", "cost"].map(right);

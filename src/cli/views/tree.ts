@@ -2,7 +2,7 @@ import { Calendar } from "../../base/calendar.ts";
 import { duration, shortBytes, shortCount } from "../../base/figures.ts";
 import { inert, plural } from "../../base/text.ts";
 import type { SnapshotDetails, TreeNode } from "../../reports/cuts/tree.ts";
-import { price, shortId, shortModel } from "../../reports/words.ts";
+import { formatPrice, shortId, shortModel } from "../../reports/words.ts";
 import { columns, fit, flexible, paint, paragraph, right, table } from "../layout.ts";
 
 function factsTable(facts: readonly (readonly [string, string | null | false])[]): string[] {
@@ -51,7 +51,7 @@ function nodeRows(node: TreeNode, own: string, below: string, now: number): stri
       paint.dim(own) + nodeLabel(node),
       node.movedTo ? `to ${inert(node.movedTo)}` : kind,
       tokens === null ? "" : shortCount(tokens),
-      usd !== null || unpriced ? price(usd) : "",
+      usd !== null || unpriced ? formatPrice(usd) : "",
       isGone ? "gone" : lastUse,
     ],
     ...children.flatMap((child, i) => {

@@ -1,5 +1,5 @@
 import { dollars, percent } from "../../base/figures.ts";
-import { grouped, inert, plural } from "../../base/text.ts";
+import { formatThousands, inert, plural } from "../../base/text.ts";
 import type { SessionSummary } from "../../clients/summary.ts";
 import type { BranchReport } from "../../reports/cuts/branch.ts";
 import type { MoveReport } from "../../reports/cuts/move.ts";
@@ -19,14 +19,14 @@ function sizeChange({
   tokensAfter,
 }: Pick<TrimOutlook, "tokensBefore" | "tokensAfter">): string {
   const change = `${percent(Math.abs(tokensBefore - tokensAfter), tokensBefore)} ${tokensAfter > tokensBefore ? "larger" : "smaller"}`;
-  return `${grouped(tokensBefore)} → ${paint.bold(grouped(tokensAfter))} tokens, ${change}`;
+  return `${formatThousands(tokensBefore)} → ${paint.bold(formatThousands(tokensAfter))} tokens, ${change}`;
 }
 
 function breakdown(report: TrimReport | BranchReport): string[] {
   const rows = trimRows(report).map(({ name, count, tokens, note }) => [
     name,
-    count === undefined ? "" : grouped(count),
-    grouped(tokens),
+    count === undefined ? "" : formatThousands(count),
+    formatThousands(tokens),
     note === undefined ? "" : paint.dim(note),
   ]);
   return table(["rule", right("cuts"), right("tokens"), ""], rows, "  ");
@@ -35,7 +35,7 @@ function breakdown(report: TrimReport | BranchReport): string[] {
 export function everyCut({ cuts }: TrimReport | BranchReport | MoveReport): string[] {
   return table(
     ["id", "rule", right("tokens"), flexible("what")],
-    cuts.map(({ id, rule, tokens, what }) => [id, rule, grouped(tokens), what]),
+    cuts.map(({ id, rule, tokens, what }) => [id, rule, formatThousands(tokens), what]),
   );
 }
 
@@ -54,7 +54,7 @@ export function trimView(report: TrimReport, explain: boolean, now: number): str
     const more = report.level === "max" ? "" : " A higher --level cuts more.";
     lines.push(
       paragraph(
-        `Nothing to cut at level ${report.level}: it stays at ${grouped(report.tokensBefore)} tokens (estimated), so a trim never pays back.${more}`,
+        `Nothing to cut at level ${report.level}: it stays at ${formatThousands(report.tokensBefore)} tokens (estimated), so a trim never pays back.${more}`,
       ),
     );
   } else {
@@ -86,7 +86,7 @@ function firstRequest({ firstWriteUsd: usd, ttl, branches, sharesCache, tokensAf
       : "";
   const amount =
     usd === null
-      ? `${grouped(tokensAfter)} tokens on an unpriced model`
+      ? `${formatThousands(tokensAfter)} tokens on an unpriced model`
       : `about ${dollars(usd)}${all} (modelled, ${ttl} cache)`;
   return sharesCache
     ? `${whose} reads the source's cache while that is warm. After that its first cache write costs ${amount}.`
@@ -102,7 +102,7 @@ export function branchView(report: BranchReport, explain: boolean): string[] {
   const { cuts, branches, tokensAfter } = report;
   const size =
     cuts.length === 0
-      ? [`${paint.bold(grouped(tokensAfter))} tokens, untrimmed (first request, estimated)`]
+      ? [`${paint.bold(formatThousands(tokensAfter))} tokens, untrimmed (first request, estimated)`]
       : [
           ...(explain ? [...everyCut(report), ""] : []),
           paragraph(`${sizeChange(report)} (first request, estimated; level ${report.level})`),

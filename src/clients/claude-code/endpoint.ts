@@ -2,13 +2,13 @@
 import { LaganError } from "../../base/errors.ts";
 import { isOn } from "../../base/typed.ts";
 import { ANTHROPIC_URL, parseBaseUrl } from "../../wire/base-url.ts";
-import type { Route } from "../../wire/route.ts";
+import type { ModelRoute } from "../../wire/route.ts";
 import type { ClaudeSettings } from "./settings.ts";
 
 export const WITHOUT_PROXY = '"lagan run claude" cuts with the plugin, and needs no proxy.';
 
 export interface Endpoint {
-  readonly platform: Route["platform"];
+  readonly platform: ModelRoute["platform"];
   readonly variable: string;
   readonly url: URL;
 }
@@ -51,7 +51,7 @@ const PLATFORMS = {
   vertex: { variable: "ANTHROPIC_VERTEX_BASE_URL", defaultUrl: vertexUrl },
 } as const;
 
-function findPlatform(lookUp: Lookup): Route["platform"] {
+function findPlatform(lookUp: Lookup): ModelRoute["platform"] {
   const unrouted = UNROUTED.find((name) => isOn(lookUp(name)));
   if (unrouted)
     throw new LaganError(`lagan cannot route Claude Code with ${unrouted} set. ${WITHOUT_PROXY}`, "refused");

@@ -3,7 +3,7 @@ import { asObject, asString, type JsonObject } from "../../base/json.ts";
 import { readWhole } from "../../system/files.ts";
 import { parseHandEdited } from "../../system/hand-edited.ts";
 import type { Health } from "../client.ts";
-import { guarded, type Check } from "../setup/checks.ts";
+import { guardCheck, type Check } from "../setup/checks.ts";
 import { lastClientVersion } from "./billing/scan.ts";
 import { readState, stateFile } from "./client-state.ts";
 import { clientVersion, NOT_FOUND } from "./launch.ts";
@@ -70,9 +70,9 @@ function settingsChecks(): Check[] {
   const name = CACHE_CHECK;
   const checks = [
     ...findHazards({ env: process.env }, "the environment"),
-    ...guarded(name, () => findHazards({ env: readState("env") }, stateFile() ?? "")),
+    ...guardCheck(name, () => findHazards({ env: readState("env") }, stateFile() ?? "")),
     ...settingsFiles().flatMap((file) =>
-      guarded(name, () => findHazards(asObject(parseHandEdited(file, readWhole(file)).value) ?? {}, file)),
+      guardCheck(name, () => findHazards(asObject(parseHandEdited(file, readWhole(file)).value) ?? {}, file)),
     ),
   ];
   return checks.length > 0 ? checks : [{ name, status: "ok", message: "Nothing that defeats the cache." }];

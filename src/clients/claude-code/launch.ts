@@ -1,6 +1,6 @@
 // Starts Claude Code, and asks for its version.
 import { LaganError } from "../../base/errors.ts";
-import { capture, launch, type Program } from "../../system/programs.ts";
+import { captureOutput, launch, type Program } from "../../system/programs.ts";
 
 /** The first client that has every event that the plugin hooks. An earlier one loads none of the plugin. */
 export const FIRST_WITH_HOOKS = "2.1.333";
@@ -18,7 +18,7 @@ export const hasHooks = (version: string): boolean =>
 
 /** Undefined if there is no client that runs. */
 export function clientVersion(): string | undefined {
-  const { stdout } = capture("claude", ["--version"], { timeout: 10_000 });
+  const { stdout } = captureOutput("claude", ["--version"], { timeout: 10_000 });
   return /\d+\.\d+\.\d+/.exec(stdout ?? "")?.[0];
 }
 

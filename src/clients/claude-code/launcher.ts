@@ -1,17 +1,17 @@
 // Claude Code is pointed at the proxy with `--settings`, which beats every settings file but a managed one.
 import { randomUUID } from "node:crypto";
 import path from "node:path";
-import { flagsIn } from "../../base/arguments.ts";
+import { findFlags } from "../../base/arguments.ts";
 import { asArray, asObject } from "../../base/json.ts";
 import { launchesFolder } from "../../store/home.ts";
 import { writeWhole } from "../../system/drafts.ts";
 import { isAnthropic } from "../../wire/base-url.ts";
 import {
   loopbackExempt,
-  type Invocation,
+  type LaunchRequest,
   type Launch,
   type Launcher,
-  type Plan,
+  type LaunchPlan,
   type Variables,
 } from "../launcher.ts";
 import { findEndpoint, WITHOUT_PROXY, type Endpoint } from "./endpoint.ts";
@@ -56,16 +56,20 @@ function mergeSettings(under: unknown, over: unknown): unknown {
 }
 
 /** The client heeds only one `--settings`. The user's may hold secrets, so their merged copy is a private file. */
-function withSettings({ args, home, settings }: Invocation, { own }: ClaudeSettings, env: Variables): Launch {
+function withSettings(
+  { args, home, settings }: LaunchRequest,
+  { own }: ClaudeSettings,
+  env: Variables,
+): Launch {
   const json = JSON.stringify([settings, { env }].reduce(mergeSettings, own));
   const scratchFile = own && path.join(launchesFolder(home), `${randomUUID()}.json`);
   if (scratchFile) writeWhole(scratchFile, json);
-  const replaced = flagsIn(args, "--settings");
+  const replaced = findFlags(args, "--settings");
   const rest = args.filter((_, i) => !replaced.some(({ start, end }) => i >= start && i < end));
   return { args: ["--settings", scratchFile ?? json, ...rest], env, scratchFile };
 }
 
-function plan(invocation: Invocation): Plan {
+function plan(invocation: LaunchRequest): LaunchPlan {
   const settings = readClaudeSettings(invocation.args);
   const endpoint = findEndpoint(settings, invocation.upstream);
   const current = Object.fromEntries([...settings.variables].map(([name, { value }]) => [name, value]));

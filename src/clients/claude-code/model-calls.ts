@@ -5,13 +5,13 @@ import fs from "node:fs";
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asObject, asString, valueAt, type JsonObject } from "../../base/json.ts";
-import { timeOf } from "../../base/time.ts";
-import type { Refreshed } from "../../core/billing/misses.ts";
+import { parseEpochMs } from "../../base/time.ts";
+import type { CacheRefresh } from "../../core/billing/misses.ts";
 import { cachedTokens, readUsage } from "../../core/billing/usage.ts";
 import { findOwnerFolder, sideFolder } from "./locate.ts";
 import { eachRecord } from "./transcript/records.ts";
 
-export interface LoggedRefresh extends Refreshed {
+export interface LoggedRefresh extends CacheRefresh {
   /** Undefined for the main conversation. */
   readonly agentId: string | undefined;
 }
@@ -37,7 +37,7 @@ export function readRefreshes(file: string): LoggedRefresh[] {
     const call = asObject(attachment) ?? {};
     if (!isRefresh(call)) return;
     const agentId = asString(valueAt(call.sent, ["from", "agentId"]));
-    if (asObject(call.sent)) requests.set(uuid, { at: timeOf(timestamp), agentId });
+    if (asObject(call.sent)) requests.set(uuid, { at: parseEpochMs(timestamp), agentId });
     const request = requests.get(parentUuid);
     const usage = readUsage(asObject(call.came)?.usage);
     if (request && request.at > 0 && usage)

@@ -8,12 +8,12 @@ import {
   valueAt,
   type JsonObject,
 } from "../../base/json.ts";
-import { timeOf } from "../../base/time.ts";
+import { parseEpochMs } from "../../base/time.ts";
 import { measure } from "../../core/conversation/tokens.ts";
-import { eachLineOf } from "../../system/lines.ts";
+import { eachFileLine } from "../../system/lines.ts";
 import type { Offer, OfferKind, Offers } from "../offers.ts";
 import { contentParts } from "../passages.ts";
-import { skillEntries } from "./skill-listing.ts";
+import { parseSkillListing } from "./skill-listing.ts";
 import { isSilentHook } from "./transcript/injected.ts";
 import { measurePrefix } from "./transcript/transcript.ts";
 
@@ -72,7 +72,7 @@ class OfferReader {
       // A plugin can have shortened what was sent.
       const listing = rendered?.replace(/\n<\/system-reminder>$/, "") ?? asString(content) ?? "";
       const names = attachment.names === undefined ? undefined : strings(attachment.names);
-      for (const { name, text } of skillEntries(listing, names))
+      for (const { name, text } of parseSkillListing(listing, names))
         this.#add(`skill ${name}`, "skill", name, lineUnits(text), { nameUnits: lineUnits(`- ${name}`) });
     } else if (type === "agent_listing_delta") {
       const builtIn = strings(attachment.builtInTypes);
@@ -116,7 +116,7 @@ class OfferReader {
   }
 
   see(record: JsonObject): void {
-    this.#now = Math.max(this.#now, timeOf(record.timestamp) || 0);
+    this.#now = Math.max(this.#now, parseEpochMs(record.timestamp) || 0);
     const { type, shape } = record;
     if (type === "attachment")
       this.#attach(asObject(record.attachment) ?? {}, asString(valueAt(record, ["rendered", 0, "content"])));
@@ -132,7 +132,7 @@ class OfferReader {
 
 export function readOffers(file: string): Offers {
   const reader = new OfferReader();
-  eachLineOf(file, undefined, ({ bytes }) => {
+  eachFileLine(file, undefined, ({ bytes }) => {
     // The client cannot read a damaged line either.
     const record = WANTED.test(bytes.toString("latin1")) && asObject(parseJson(bytes.toString().trim()));
     if (record) reader.see(record);

@@ -5,7 +5,7 @@ import type { ModelTable } from "../../core/billing/models.ts";
 import { billedPrefix } from "../../core/conversation/weights.ts";
 import type { OpenSession, OpenWindow } from "../client.ts";
 import { withRefresh } from "../summary.ts";
-import { forkingOf } from "./fork/forking.ts";
+import { makeForking } from "./fork/forking.ts";
 import { readLastRefreshTime } from "./model-calls.ts";
 import { countActivity } from "./transcript/activity.ts";
 import { auditContext } from "./transcript/audit.ts";
@@ -64,7 +64,7 @@ export function openTranscript(file: string, models: ModelTable, willAudit: bool
     },
     forking(cutByProxy, earlier) {
       const source = cutByProxy ? buildSession(readTranscript(file), models, true) : session();
-      return forkingOf(source, openWindow(source), models, earlier);
+      return makeForking(source, openWindow(source), models, earlier);
     },
     audit: () =>
       removals

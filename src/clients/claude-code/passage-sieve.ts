@@ -1,8 +1,8 @@
 // Tells from a line's raw bytes that it has no passage good enough for a search, so that it need not be decoded.
 // Nearly all of a transcript is results and the model's replies, and both say what they are near their start.
-import { timeOf } from "../../base/time.ts";
+import { parseEpochMs } from "../../base/time.ts";
 import { PASSAGE_KINDS } from "../passage-kinds.ts";
-import type { Least, PassageKind } from "../passages.ts";
+import type { LeastRank, PassageKind } from "../passages.ts";
 
 const HEAD_BYTES = 640;
 const OPENING = /"role":"assistant",[^[{]*"content":\[|("type":"tool_result")/;
@@ -31,7 +31,7 @@ function findBestKind(bytes: Buffer, isReplyShort: boolean): PassageKind | undef
 }
 
 function isOlder(bytes: Buffer, time: number): boolean {
-  const times = Array.from(bytes.toString("latin1").matchAll(TIMESTAMP), (match) => timeOf(match[1]));
+  const times = Array.from(bytes.toString("latin1").matchAll(TIMESTAMP), (match) => parseEpochMs(match[1]));
   return times.length > 0 && times.every((each) => each < time);
 }
 
@@ -39,7 +39,7 @@ const isLesser = (kind: PassageKind, than: PassageKind): boolean =>
   PASSAGE_KINDS.indexOf(kind) > PASSAGE_KINDS.indexOf(than);
 
 /** Whether all of the line's passages are sure to rank below `least`. In doubt it is false. */
-export function fallsShort(bytes: Buffer, least: Least): boolean {
+export function fallsShort(bytes: Buffer, least: LeastRank): boolean {
   const kind = findBestKind(bytes, isLesser("reply", least.kind));
   if (kind === least.kind) return least.time > 0 && isOlder(bytes, least.time);
   return kind !== undefined && isLesser(kind, least.kind);

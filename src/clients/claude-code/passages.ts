@@ -1,13 +1,19 @@
 // All the text in a transcript, on its live chain or not.
 import { asObject, asString, valueAt, type JsonObject } from "../../base/json.ts";
-import { timeOf } from "../../base/time.ts";
-import { eachLineOf } from "../../system/lines.ts";
-import { passagesIn, textIn, type PassageKind, type PassageRequest, type PassagesRead } from "../passages.ts";
+import { parseEpochMs } from "../../base/time.ts";
+import { eachFileLine } from "../../system/lines.ts";
+import {
+  splitPassages,
+  contentText,
+  type PassageKind,
+  type PassageRequest,
+  type PassagesRead,
+} from "../passages.ts";
 import { isAgentFile, sessionId } from "./locate.ts";
 import { fallsShort } from "./passage-sieve.ts";
 import { attachmentBlocks, userTextRole } from "./transcript/injected.ts";
 import { promptFinder } from "./transcript/prompts.ts";
-import { recordsOn } from "./transcript/records.ts";
+import { parseRecords } from "./transcript/records.ts";
 import { FORK_RECORD } from "./transcript/rows.ts";
 import { Titles } from "./transcript/titles.ts";
 
@@ -25,15 +31,15 @@ function classifyText(record: JsonObject, text: string): PassageKind {
   return kind === "summary" ? kind : "result";
 }
 
-function splitRecord(record: JsonObject): ReturnType<typeof passagesIn> {
+function splitRecord(record: JsonObject): ReturnType<typeof splitPassages> {
   // Older clients kept a subagent's messages only in its parent's progress notes.
   const noted = record.type === "progress" && asObject(valueAt(record, ["data", "message"]));
   if (noted) return splitRecord({ ...noted, isSidechain: true });
   if (record.type !== "attachment")
-    return passagesIn(valueAt(record, ["message", "content"]), (text) => classifyText(record, text));
+    return splitPassages(valueAt(record, ["message", "content"]), (text) => classifyText(record, text));
   const { type, prompt, commandMode, content, snippet } = asObject(record.attachment) ?? {};
   if (type === "queued_command")
-    return passagesIn(prompt, () => (commandMode === "task-notification" ? "result" : "prompt"));
+    return splitPassages(prompt, () => (commandMode === "task-notification" ? "result" : "prompt"));
   const texts = String(type).startsWith("hook_")
     ? [content].flat()
     : [type === "file" ? valueAt(content, ["file", "content"]) : snippet];
@@ -50,20 +56,21 @@ export function readPassages(file: string, request: PassageRequest): PassagesRea
   let at = 0;
   // Taken from the lines that are always read, so that it does not depend on what is asked for.
   let lastAskedAt = 0;
-  eachLineOf(file, bytes, (line) => {
+  eachFileLine(file, bytes, (line) => {
     // No line is passed over until the session's folder is known.
     const least = titles.clues.cwd === undefined ? undefined : request.least;
     if (least && fallsShort(line.bytes, least)) return;
     const raw = line.bytes.toString("latin1");
     const wanted = (least?.kind !== "prompt" || SAYS.test(raw)) && wants(raw);
     if (!wanted && (!ABOUT.test(raw) || RESULT.test(raw))) return;
-    for (const { value: record } of recordsOn(file, line)) {
+    for (const { value: record } of parseRecords(file, line)) {
       titles.see(record);
-      at = timeOf(record.timestamp) || at;
-      if (record.type === "user" && !RESULT.test(raw)) lastAskedAt = timeOf(record.timestamp) || lastAskedAt;
+      at = parseEpochMs(record.timestamp) || at;
+      if (record.type === "user" && !RESULT.test(raw))
+        lastAskedAt = parseEpochMs(record.timestamp) || lastAskedAt;
       parent ??= asString(record.sessionId);
       if (record.type === FORK_RECORD) forkOf = asString(record.sourceId);
-      if (isPrompt(record)) prompts.push({ at, text: textIn(valueAt(record, ["message", "content"])) });
+      if (isPrompt(record)) prompts.push({ at, text: contentText(valueAt(record, ["message", "content"])) });
       if (visitNote && wanted && record.type === "attachment")
         for (const block of attachmentBlocks(record, 0))
           visitNote(asString(valueAt(record, block.path)) ?? "");

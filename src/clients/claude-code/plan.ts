@@ -3,7 +3,7 @@ import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
 import { asString, parseJson, valueAt } from "../../base/json.ts";
 import { isOn } from "../../base/typed.ts";
-import { capture } from "../../system/programs.ts";
+import { captureOutput } from "../../system/programs.ts";
 import { readState } from "./client-state.ts";
 import { CLAUDE_CODE } from "./launch.ts";
 import { configFile } from "./locate.ts";
@@ -14,7 +14,9 @@ const PLATFORM_VARIABLE = /^CLAUDE_CODE_USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|ANT
 const ASK_TIMEOUT_MS = 5000;
 
 function askForPlan(): string | undefined {
-  const { stdout } = capture(CLAUDE_CODE.command, ["auth", "status", "--json"], { timeout: ASK_TIMEOUT_MS });
+  const { stdout } = captureOutput(CLAUDE_CODE.command, ["auth", "status", "--json"], {
+    timeout: ASK_TIMEOUT_MS,
+  });
   return asString(valueAt(parseJson(stdout ?? ""), ["subscriptionType"]));
 }
 

@@ -3,12 +3,12 @@
 // keep those plugins from loading at all.
 import { unlessFault } from "../../base/errors.ts";
 import { asArray, valueAt, type JsonObject } from "../../base/json.ts";
-import type { Bar, Launching } from "../setup/installer.ts";
+import type { AutopilotBar, Launching } from "../setup/installer.ts";
 import { findPlan } from "./plan.ts";
 import { ADMINISTRATOR_CAN, STILL_WORKS } from "./plugin-files.ts";
 import { hasManagedServers, readClaudeSettings } from "./settings.ts";
 
-export interface PluginBar extends Bar {
+export interface PluginBar extends AutopilotBar {
   /** `cutting`: the plugin loads, but never sees a compaction or an attachment. */
   readonly from: "cutting" | "loading";
   /** Completes "Claude Code bars plugins from loading…". */

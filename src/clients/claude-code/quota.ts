@@ -2,10 +2,10 @@
 // place where the client shows a limit on one model: it gives the status line and plugins the plan's two alone.
 import fs from "node:fs";
 import { asObject, parseJson } from "../../base/json.ts";
-import { timeOf } from "../../base/time.ts";
+import { parseEpochMs } from "../../base/time.ts";
 import { fromRefusal } from "../../core/billing/quota-sources.ts";
 import type { Reading } from "../../core/billing/readings.ts";
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 import { withFile } from "../../system/files.ts";
 import { eachLine } from "../../system/lines.ts";
 
@@ -14,7 +14,7 @@ export function hashConfigFolder(file: string): string | undefined {
   const folder = /^(.*)[/\\]projects[/\\][^/\\]+[/\\]/.exec(file)?.[1];
   if (folder === undefined) return undefined;
   const real = fs.existsSync(folder) ? fs.realpathSync(folder) : folder;
-  return digestOf(Buffer.from(real)).slice(0, 12);
+  return sha256Hex(Buffer.from(real)).slice(0, 12);
 }
 
 export function readRefusals(file: string, lastBytes = Infinity): Reading[] {
@@ -23,7 +23,7 @@ export function readRefusals(file: string, lastBytes = Infinity): Reading[] {
     eachLine({ file, fd, start: Math.max(0, end - lastBytes), end }, ({ bytes }) => {
       const row = bytes.includes('"quotaLimits"') ? asObject(parseJson(bytes.toString())) : undefined;
       if (!row) return;
-      const at = timeOf(row.timestamp);
+      const at = parseEpochMs(row.timestamp);
       const said = fromRefusal(row.quotaLimits);
       if (at > 0 && said.windows.length > 0)
         readings.push({ at, source: "transcript", folder: hashConfigFolder(file), ...said });

@@ -1,7 +1,10 @@
 // The list of skills that Claude Code sends. The plugin bundles this, so it needs no Node.
 
 /** An entry is `- NAME` or `- NAME: DESCRIPTION`. A description can have lines that look the same, which `names` rules out. */
-export function skillEntries(listing: string, names?: readonly string[]): { name: string; text: string }[] {
+export function parseSkillListing(
+  listing: string,
+  names?: readonly string[],
+): { name: string; text: string }[] {
   const entries: { name: string; text: string }[] = [];
   const known = names && new Set(names);
   for (const line of listing.split("\n")) {

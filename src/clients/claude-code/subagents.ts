@@ -5,7 +5,7 @@ import { unlessFault } from "../../base/errors.ts";
 import { asObject, asString, parseJson, type JsonObject } from "../../base/json.ts";
 import { rememberLast } from "../../base/remember.ts";
 import { fileStamp, readWhole } from "../../system/files.ts";
-import { contentParts, textIn } from "../passages.ts";
+import { contentParts, contentText } from "../passages.ts";
 import { findOwnerFolder, sideFolder } from "./locate.ts";
 import { eachRecord } from "./transcript/records.ts";
 
@@ -32,7 +32,7 @@ function findTask(file: string): string | undefined {
   let prompt: string | undefined;
   const isSearching = (): boolean => prompt === undefined;
   eachRecord(file, isSearching, ({ type, message }) => {
-    if (type === "user") prompt ??= textIn(asObject(message)?.content);
+    if (type === "user") prompt ??= contentText(asObject(message)?.content);
   });
   const owner = findOwnerFolder(file);
   if (prompt === undefined || owner === undefined) return prompt;

@@ -12,9 +12,9 @@
 // line in full. A Codex that spells its records differently is therefore read more slowly, but never wrongly.
 import { containerEnd, stringEnd } from "../../base/json-spans.ts";
 import { asObject, parseJson } from "../../base/json.ts";
-import { timeOf } from "../../base/time.ts";
+import { parseEpochMs } from "../../base/time.ts";
 import { PASSAGE_KINDS } from "../passage-kinds.ts";
-import type { Least, PassageKind } from "../passages.ts";
+import type { LeastRank, PassageKind } from "../passages.ts";
 import type { Native } from "../translated/session.ts";
 
 const HEAD = /^\{"timestamp":"([^"\\]*)",(?:"ordinal":(\d+),)?"type":"(\w+)","payload":\{(?:"type":"(\w+)")?/;
@@ -78,13 +78,13 @@ function bestPassageKind(bytes: Buffer, { type, kind }: LineHead): PassageKind |
  * is the worst passage that could still be shown. A line that must rank below it is replaced by an empty event,
  * whose time still tells when the session was active. Undefined for any other line.
  */
-export function skipIfOutranked(bytes: Buffer, least: Least): Native | undefined {
+export function skipIfOutranked(bytes: Buffer, least: LeastRank): Native | undefined {
   const head = parseHead(bytes);
   const kind = head && bestPassageKind(bytes, head);
   if (!head || kind === "prompt") return undefined;
   const { timestamp, ordinal } = head;
   const ranksBelow = kind ? PASSAGE_KINDS.indexOf(kind) - PASSAGE_KINDS.indexOf(least.kind) : Infinity;
-  const isLesser = ranksBelow === 0 ? timeOf(timestamp) < least.time : ranksBelow > 0;
+  const isLesser = ranksBelow === 0 ? parseEpochMs(timestamp) < least.time : ranksBelow > 0;
   return isLesser ? { timestamp, ordinal, type: "event_msg" } : undefined;
 }
 

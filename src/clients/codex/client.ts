@@ -2,7 +2,7 @@
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asString } from "../../base/json.ts";
-import { timeOf } from "../../base/time.ts";
+import { parseEpochMs } from "../../base/time.ts";
 import { withFile } from "../../system/files.ts";
 import { fromLastLine } from "../../system/lines.ts";
 import { shellWord } from "../../system/shell-words.ts";
@@ -40,7 +40,7 @@ function readFileState(file: string): FileState {
 }
 
 const parseTimestamp = (line: string): number | undefined =>
-  timeOf(/"timestamp":"([^"]+)"/.exec(line)?.[1]) || undefined;
+  parseEpochMs(/"timestamp":"([^"]+)"/.exec(line)?.[1]) || undefined;
 
 function readLastActivity(file: string): number {
   const whole = readUnpacked(file);
@@ -74,7 +74,7 @@ export const codex: Client = {
     ownFolders: () => [codexHome()],
     depth: 5,
     timeKey: "timestamp",
-    roleOf: (name) => (threadId(name) ? "session" : undefined),
+    classify: (name) => (threadId(name) ? "session" : undefined),
     isAgent: (file) => readAgent(file) !== undefined,
     // A thread that has gone back has its earlier text in other files.
     isPlain: (file) => !isCompressed(file) && revertTime(file) === 0,
@@ -93,11 +93,11 @@ export const codex: Client = {
       ),
     }),
     goesOnFrom,
-    folderOf: (file) => asString(readMeta(file).cwd),
+    workingFolder: (file) => asString(readMeta(file).cwd),
     lastActiveAt: readLastActivity,
-    stateOf: readFileState,
+    readState: readFileState,
     // A copy that ends at the same time loses to a file that Codex can resume, and then to the older file.
-    rankOf: (file) => [
+    rank: (file) => [
       revertTime(file),
       readLastActivity(file),
       Number(/[/\\]sessions[/\\]/.test(file)),
@@ -106,7 +106,7 @@ export const codex: Client = {
     sessionId: threadId,
     lastAnsweredAt: lastAnsweredInCodex,
   },
-  quota: { readingsIn: (file) => readRollout(file, { skim: true }).readings?.() ?? [] },
+  quota: { readReadings: (file) => readRollout(file, { skim: true }).readings?.() ?? [] },
   sender: {
     userAgent: /^codex/i,
     summariser: codexSummariser,
@@ -115,7 +115,7 @@ export const codex: Client = {
     // Without this, on models before GPT-5.6, Codex adds all earlier turns' reasoning to its count of the window, even
     // that of folded responses.
     replyHeaders: { "x-reasoning-included": "true" },
-    factsOf(id) {
+    readFacts(id) {
       const { windowTokens, provider } = codexSession(id) ?? {};
       return { windowTokens, provider };
     },

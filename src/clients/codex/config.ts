@@ -5,7 +5,7 @@ import { getStaticTOMLValue, ParseError, parseTOML, type AST } from "toml-eslint
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { asObject, asString, valueAt, withValueAt, type JsonObject } from "../../base/json.ts";
 import { readWhole } from "../../system/files.ts";
-import { flagsIn, flagValue } from "../../base/arguments.ts";
+import { findFlags, flagValue } from "../../base/arguments.ts";
 import { codexHome } from "./files.ts";
 
 export const OVERRIDE_FLAGS = ["-c", "--config"] as const;
@@ -55,7 +55,7 @@ function layered(weakestFirst: readonly unknown[]): CodexSettings {
 export function readCodexSettings(args: readonly string[]): CodexSettings {
   const system = process.platform === "win32" ? {} : readToml("/etc/codex/config.toml");
   const user = args.includes("--ignore-user-config") ? {} : readToml(userConfigFile());
-  const overrides = flagsIn(args, ...OVERRIDE_FLAGS).map(({ value }) => parseOverride(value));
+  const overrides = findFlags(args, ...OVERRIDE_FLAGS).map(({ value }) => parseOverride(value));
   const name = flagValue(args, "-p", "--profile") ?? asString(layered([user, ...overrides])("profile"));
   // Older builds keep a profile in a table, newer ones in a file of its own.
   const profile =

@@ -32,7 +32,7 @@ export async function answerHook({ home, caller = "", input: event }: HookCall):
   const given = asObject(event.input) ?? { input: event.input };
   // A hook is given a patch as if it were a command.
   const input = tool === "apply_patch" ? { patch: given.command } : given;
-  const reason = await guard.refusalOf(
+  const reason = await guard.checkCall(
     { agent: caller, tool, input },
     {
       readWindow: () => Promise.resolve(readWindow(home, caller)),

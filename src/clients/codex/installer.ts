@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { asArray, asObject, valueAt } from "../../base/json.ts";
-import { expectStore, expectToStart, fileChecks, type Here } from "../setup/checks.ts";
+import { expectStore, expectToStart, fileChecks, type RunningLagan } from "../setup/checks.ts";
 import type { Installer } from "../setup/installer.ts";
 import { userConfigFile, readToml } from "./config.ts";
 import { removeFile } from "../../system/files.ts";
@@ -12,7 +12,7 @@ import { serverCommand, PLUGIN_NAME } from "../setup/program-folder.ts";
 import { readText, writeSettings } from "../setup/settings-file.ts";
 
 /** Returns the folder of the program that answered. */
-function expectServer(here: Here): string {
+function expectServer(here: RunningLagan): string {
   const { command, args } = asObject(valueAt(readToml(userConfigFile()), ["mcp_servers", PLUGIN_NAME])) ?? {};
   const [entry = "", ...rest] = asArray(args).map(String);
   if (rest.includes("--home")) expectStore(rest[rest.indexOf("--home") + 1] ?? "", here);

@@ -1,8 +1,8 @@
 // The items of the Responses API, as pieces.
 import { asArray, asObject, asString, parseJson, valueAt, type JsonObject } from "../../base/json.ts";
 import type { TextRole } from "../../core/conversation/content.ts";
-import { toolUseOf, verdictOn } from "../../wire/openai-parts.ts";
-import { textIn } from "../passages.ts";
+import { toToolUse, judgeResultText } from "../../wire/openai-parts.ts";
+import { contentText } from "../passages.ts";
 import { imagePart, parseDataUrl, resultPart, textPart, withPointers } from "../translated/parts.ts";
 import { asNatives, note, PROMPT, REPLY, SUMMARY } from "../translated/session.ts";
 import type { Native, PieceContent } from "../translated/session.ts";
@@ -28,7 +28,7 @@ function classifyEntry(item: Native, { text }: Native, i: number): TextRole {
 /** A custom tool takes one free text, and a function takes JSON, which Codex keeps as a string. */
 function translateCall(item: Native): PieceContent {
   const { type, arguments: encoded } = item;
-  const call = { part: toolUseOf(item), role: REPLY };
+  const call = { part: toToolUse(item), role: REPLY };
   if (type === "custom_tool_call")
     return { ...call, put: (cut) => (item.input = valueAt(cut, ["input", "input"])) };
   const parsed = typeof encoded === "string" ? parseJson(encoded) : encoded;
@@ -47,7 +47,7 @@ function translateResult(item: Native): PieceContent {
   const put = (cut: JsonObject): void => {
     item.output = Array.isArray(output) ? withPointers(output, cut.content, "input_text") : cut.content;
   };
-  const part = resultPart(call_id, content, verdictOn(content) === "failed");
+  const part = resultPart(call_id, content, judgeResultText(content) === "failed");
   return { part, role: PROMPT, put: item.output === undefined ? undefined : put };
 }
 
@@ -69,7 +69,7 @@ export function translateItem(item: Native): PieceContent[] | undefined {
       role: classifyEntry(item, entry, i),
     }));
   if (type === "reasoning")
-    return [{ part: { type: "thinking", thinking: textIn(asArray(item.summary)) }, role: REPLY }];
+    return [{ part: { type: "thinking", thinking: contentText(asArray(item.summary)) }, role: REPLY }];
   if (type.endsWith("_call")) return [translateCall(item)];
   if (type.endsWith("_output")) return [translateResult(item)];
   // OpenAI's own summary is encrypted, and stays whole.

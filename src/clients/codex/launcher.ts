@@ -2,12 +2,12 @@
 // its provider, and could not be resumed without lagan if that were one of lagan's own.
 import { LaganError } from "../../base/errors.ts";
 import { asArray, asObject, asString } from "../../base/json.ts";
-import { loopbackExempt, type Launcher, type Invocation, type Plan } from "../launcher.ts";
-import { flagsIn, optionsIn } from "../../base/arguments.ts";
+import { loopbackExempt, type Launcher, type LaunchRequest, type LaunchPlan } from "../launcher.ts";
+import { findFlags, beforeDoubleDash } from "../../base/arguments.ts";
 import { parseBaseUrl } from "../../wire/base-url.ts";
 import { OVERRIDE_FLAGS, readCodexSettings, serverSettings, type CodexSettings } from "./config.ts";
 import { HOOK_SETTING, isGuardHook } from "./hook.ts";
-import { capture } from "../../system/programs.ts";
+import { captureOutput } from "../../system/programs.ts";
 
 const BUILT_IN = "openai";
 /** With these, the model is called by something other than the configured provider. */
@@ -18,8 +18,9 @@ const UNREVIEWED =
 
 function usesChatGpt(args: readonly string[]): boolean {
   // Only `codex exec` prefers this key to the login.
-  if (process.env.CODEX_API_KEY && optionsIn(args).some((arg) => arg === "exec" || arg === "e")) return false;
-  const { stdout, stderr } = capture("codex", ["login", "status"]);
+  if (process.env.CODEX_API_KEY && beforeDoubleDash(args).some((arg) => arg === "exec" || arg === "e"))
+    return false;
+  const { stdout, stderr } = captureOutput("codex", ["login", "status"]);
   return /^Logged in using ChatGPT/m.test(`${stdout}\n${stderr}`);
 }
 
@@ -38,7 +39,7 @@ function providerUrl(setting: CodexSettings, provider: string, args: readonly st
 
 /** No hook is added if `install` has added it, or if it would take the place of the user's own `-c`. */
 function needsHook(setting: CodexSettings, args: readonly string[]): boolean {
-  const isOverridden = flagsIn(args, ...OVERRIDE_FLAGS).some(({ value }) => OWN_HOOKS.test(value));
+  const isOverridden = findFlags(args, ...OVERRIDE_FLAGS).some(({ value }) => OWN_HOOKS.test(value));
   return !isOverridden && !asArray(setting("hooks", "PreToolUse")).some(isGuardHook);
 }
 
@@ -48,8 +49,8 @@ function hasReviewedHook(setting: CodexSettings): boolean {
   return reviewed.some((key) => /<session-flags>.*:pre_tool_use:/.test(key));
 }
 
-function plan({ args, upstream, recallServer }: Invocation): Plan {
-  const elsewhere = optionsIn(args).flatMap((arg) => ELSEWHERE.exec(arg) ?? [])[0];
+function plan({ args, upstream, recallServer }: LaunchRequest): LaunchPlan {
+  const elsewhere = beforeDoubleDash(args).flatMap((arg) => ELSEWHERE.exec(arg) ?? [])[0];
   if (elsewhere) throw new LaganError(`With ${elsewhere}, Codex would bypass the proxy.`, "refused");
   const setting = readCodexSettings(args);
   const provider = asString(setting("model_provider")) ?? BUILT_IN;
@@ -78,7 +79,7 @@ function plan({ args, upstream, recallServer }: Invocation): Plan {
         overrides.push(`mcp_servers.lagan.${line.replace(" = ", "=")}`);
       if (addsHook) overrides.push(`hooks.PreToolUse=[{ ${HOOK_SETTING} }]`);
       // The last override of a key wins.
-      const at = flagsIn(args, ...OVERRIDE_FLAGS).at(-1)?.end ?? 0;
+      const at = findFlags(args, ...OVERRIDE_FLAGS).at(-1)?.end ?? 0;
       return {
         args: args.toSpliced(at, 0, ...overrides.flatMap((override) => ["-c", override])),
         env: loopbackExempt(process.env),

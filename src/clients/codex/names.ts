@@ -4,7 +4,7 @@ import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asString, parseJson } from "../../base/json.ts";
 import { rememberLast } from "../../base/remember.ts";
-import { readWhole, stampOf } from "../../system/files.ts";
+import { readWhole, formatStamp } from "../../system/files.ts";
 import type { FileState } from "../client.ts";
 import { asNative } from "../translated/session.ts";
 import { homeAround, threadId } from "./files.ts";
@@ -28,7 +28,7 @@ export function readThreadName(file: string): FileState["named"] {
   const index = path.join(home, "session_index.jsonl");
   if (!fs.existsSync(index)) return undefined;
   const stats = fs.statSync(index);
-  const names = lastNames(`${index} ${stampOf(stats)}`, () => readNames(index));
+  const names = lastNames(`${index} ${formatStamp(stats)}`, () => readNames(index));
   return { title: names.get(threadId(file)) ?? "", changedAt: stats.ctimeMs };
 }
 

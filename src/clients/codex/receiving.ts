@@ -1,7 +1,7 @@
 // A moved session as a rollout that has just been compacted.
 import { flagValue } from "../../base/arguments.ts";
 import { asString } from "../../base/json.ts";
-import type { Arrival, ReceiverFor } from "../moving.ts";
+import type { Arrival, MakeReceiver } from "../moving.ts";
 import { arrivalNote, makeReceiver, timeInUuid, type ClientDialect } from "../translated/dialect.ts";
 import type { Native } from "../translated/session.ts";
 import { spellLines } from "../translated/spelling.ts";
@@ -38,7 +38,7 @@ function spellRollout(id: string, provider: string, arrival: Arrival): string {
 }
 
 export const codexReceiver =
-  (dialect: ClientDialect): ReceiverFor =>
+  (dialect: ClientDialect): MakeReceiver =>
   (project, models, args) => {
     const setting = readCodexSettings(args);
     const provider = asString(setting("model_provider")) ?? "openai";

@@ -23,10 +23,10 @@
 // For the bill (`skim`) and for a search (`least`), `#shortcut` spares most lines from being parsed (abridged.ts).
 import { asCount, asString, valueAt } from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
-import { timeOf } from "../../base/time.ts";
+import { parseEpochMs } from "../../base/time.ts";
 import { Warnings } from "../../base/warnings.ts";
 import { readWhole } from "../../system/files.ts";
-import { textIn } from "../passages.ts";
+import { contentText } from "../passages.ts";
 import { textPart } from "../translated/parts.ts";
 import { asNative, asNatives, parseSourceNote, SUMMARY } from "../translated/session.ts";
 import type {
@@ -123,7 +123,7 @@ class RolloutReader {
       note: parseSourceNote(this.#forkNote),
       title: headline(name ?? asString(meta.agent_path) ?? this.#firstPrompt, TITLE_CHARS),
       model: this.#model,
-      activeAt: this.#activeAt || timeOf(meta.timestamp) || 0,
+      activeAt: this.#activeAt || parseEpochMs(meta.timestamp) || 0,
       windowTokens: this.#windowTokens,
       provider: asString(meta.model_provider),
       requests: this.#accounts.requests,
@@ -156,7 +156,7 @@ class RolloutReader {
     // warning.
     const mayBeTitle = this.#firstPrompt === "" && role !== "developer";
     if (kind === "message" ? mayBeTitle : !kind.endsWith("_output")) return undefined;
-    this.#noteAsked(timeOf(head.timestamp));
+    this.#noteAsked(parseEpochMs(head.timestamp));
     return "skip";
   };
 
@@ -179,7 +179,7 @@ class RolloutReader {
     if (payload.type === "task_started" && String(payload.turn_id) > String(this.#meta?.id))
       this.#isCopy = false;
     const isOwn = this.#current.isOfThread && !this.#isCopy && asCount(ordinal) >= this.#firstOwnOrdinal;
-    const at = isOwn ? timeOf(record.timestamp) || 0 : 0;
+    const at = isOwn ? parseEpochMs(record.timestamp) || 0 : 0;
     this.#activeAt = Math.max(this.#activeAt, at);
     if (type === "response_item") {
       for (const piece of this.#readItem(payload, at, line)) {
@@ -228,7 +228,7 @@ class RolloutReader {
     else this.#noteAsked(at);
     const prompt =
       contents?.filter(({ role, part }) => role.kind === "prompt" && part.type !== "tool_result") ?? [];
-    const typed = prompt.length > 0 ? stripPreamble(textIn(prompt.map(({ part }) => part))) : undefined;
+    const typed = prompt.length > 0 ? stripPreamble(contentText(prompt.map(({ part }) => part))) : undefined;
     if (typed !== undefined && at > 0) this.#firstPrompt ||= headline(typed, TITLE_CHARS);
     if (skim || !contents) return [];
     return contents.map((content) => ({

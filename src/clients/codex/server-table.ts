@@ -28,7 +28,7 @@ interface TomlEntry {
   readonly node: AST.TOMLTable | AST.TOMLKeyValue;
 }
 
-interface Splice {
+interface TomlSplice {
   readonly range: AST.Range;
   readonly text: string;
 }
@@ -45,7 +45,7 @@ function flattenEntries(nodes: readonly TomlEntry["node"][], outer: TomlEntry["k
 }
 
 /** Works from the end of the text, so that no splice moves the range of another. */
-function applySplices(text: string, splices: readonly Splice[]): string {
+function applySplices(text: string, splices: readonly TomlSplice[]): string {
   return splices
     .toSorted((a, b) => b.range[0] - a.range[0])
     .reduce((rest, { range, text: put }) => rest.slice(0, range[0]) + put + rest.slice(range[1]), text);
@@ -134,10 +134,10 @@ export class CodexServer {
    * Renews three paths: Node's, the program's and that of lagan's folder. Other arguments, or another command, are
    * the user's.
    */
-  #updates(command: readonly string[]): Splice[] {
+  #updates(command: readonly string[]): TomlSplice[] {
     if (!this.#runsCopy()) return [];
     const args = this.#args();
-    const update = (node: AST.TOMLContentNode | undefined, value: string | undefined): Splice[] =>
+    const update = (node: AST.TOMLContentNode | undefined, value: string | undefined): TomlSplice[] =>
       node && getStaticTOMLValue(node) !== value ? [{ range: node.range, text: JSON.stringify(value) }] : [];
     const home = args.find((_, i) => args[i - 1]?.value === "--home");
     return [
@@ -178,7 +178,7 @@ export class CodexServer {
   }
 
   /** Takes one key out of an inline table, with the comma after it, or else the one before it. */
-  #inlineRemoval({ range: [from, to] }: AST.TOMLKeyValue): Splice[] {
+  #inlineRemoval({ range: [from, to] }: AST.TOMLKeyValue): TomlSplice[] {
     const { tokens } = this.#tree;
     const neighbours = [
       tokens.find(({ range }) => range[0] >= to),

@@ -1,7 +1,7 @@
 // When Codex summarises, from its window and its settings.
 import { unlessFault } from "../../base/errors.ts";
 import { asCount } from "../../base/json.ts";
-import type { SummariserFor } from "../summarising.ts";
+import type { MakeSummariser } from "../summarising.ts";
 import { readCodexSettings } from "./config.ts";
 
 /** The window of most of Codex's models. */
@@ -13,7 +13,7 @@ const FULL_SHARE = 0.9;
 /** The median of 9 real summaries, by the growth of the first request after each. */
 const SUMMARY_TOKENS = 2400;
 
-export const codexSummariser: SummariserFor = (_, { windowTokens: reported, provider, args = [] }) => {
+export const codexSummariser: MakeSummariser = (_, { windowTokens: reported, provider, args = [] }) => {
   const setting = unlessFault(() => readCodexSettings(args)) ?? (() => undefined);
   const window = reported
     ? reported / REPORTED_SHARE

@@ -2,7 +2,7 @@
 import { asCount, asString, parseJson } from "../../base/json.ts";
 import { rememberLast } from "../../base/remember.ts";
 import { isSameWindow } from "../../core/billing/quota.ts";
-import { fromCodex, type Said } from "../../core/billing/quota-sources.ts";
+import { fromCodex, type QuotaAnswer } from "../../core/billing/quota-sources.ts";
 import { REPEAT_MS, type Reading } from "../../core/billing/readings.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { asNative, type Native, type ApiRequest } from "../translated/session.ts";
@@ -14,7 +14,7 @@ import { asJsonText } from "./abridged.ts";
  */
 export type RequestFacts = Omit<ApiRequest, "usage">;
 
-const isSameQuota = (last: Said, said: Said): boolean =>
+const isSameQuota = (last: QuotaAnswer, said: QuotaAnswer): boolean =>
   last.windows.length === said.windows.length &&
   last.extraUsage === said.extraUsage &&
   last.windows.every(
@@ -88,7 +88,7 @@ export class RolloutBills {
   /** An event with no new request repeats the last figures. The provider gives them as a request begins. */
   readings(): Reading[] {
     const readings: Reading[] = [];
-    const lastSaid = rememberLast<Said>();
+    const lastSaid = rememberLast<QuotaAnswer>();
     for (const { limits, facts, isNewRequest } of this.#quotas) {
       const { model, startedAt, endedAt: at } = facts;
       const json = asJsonText(limits);

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { localFolder } from "../../system/files.ts";
-import { ask } from "../../system/programs.ts";
+import { askProgram } from "../../system/programs.ts";
 import type { Client, FileState } from "../client.ts";
 import { extendedBy } from "../setup/installer.ts";
 import { statFile, translatedReader } from "../translated/client.ts";
@@ -53,7 +53,7 @@ function importInto(database: string, exported: string): void {
     );
   const cwd = localFolder(project);
   const args = isSecond ? ["session", "import", "--standalone", exported] : ["import", exported];
-  ask(OPENCODE, args, cwd, { ...process.env, OPENCODE_DB: database });
+  askProgram(OPENCODE, args, cwd, { ...process.env, OPENCODE_DB: database });
 }
 
 const dialect: ClientDialect = {
@@ -84,14 +84,14 @@ export const opencode: Client = {
     folders: databases,
     ownFolders: () => [opencodeFolder("CONFIG"), opencodeFolder("DATA")],
     depth: 3,
-    roleOf(name) {
+    classify(name) {
       if (isDatabase(name)) return "database";
       return /#ses_\w+$|^ses_\w+\.json$/.test(name) ? "session" : undefined;
     },
     contents,
-    stateOf: readState,
+    readState: readState,
     // A backup that goes no further loses to the database that opencode uses, and an export to any database.
-    rankOf: (file) => [
+    rank: (file) => [
       unlessFault(() => findListing(file))?.mtimeMs ?? 0,
       Number(databasePath(file) === usualDatabase()),
       readState(file).size,
@@ -111,7 +111,7 @@ export const opencode: Client = {
       const parent = `${databasePath(file)}#${findParentId(file)}`;
       return { parent: findParentId(parent) && parent };
     },
-    folderOf: (file) => findListing(file)?.folder ?? readOpencodeSession(file).project,
+    workingFolder: (file) => findListing(file)?.folder ?? readOpencodeSession(file).project,
     sessionId: opencodeId,
   },
   sender: { userAgent: /^opencode/i, summariser: opencodeSummariser },

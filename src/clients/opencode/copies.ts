@@ -1,5 +1,5 @@
 // Writes a session as an export with new ids, for opencode's own import.
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 import { asNative, asNatives, type Native, type ForkSpec } from "../translated/session.ts";
 import { spellRecord } from "../translated/spelling.ts";
 import type { Export } from "./database.ts";
@@ -80,7 +80,7 @@ export function spellFork({ info, messages }: Export, { id, note, start, gone }:
   /** Ids are unique in the database, so each gets a new end. Its start stays, and with that its order. */
   function renewId(old: string): string {
     if (old === info.id) return id;
-    return OWN_ID.test(old) ? old.slice(0, -10) + digestOf(Buffer.from(id + old)).slice(0, 10) : old;
+    return OWN_ID.test(old) ? old.slice(0, -10) + sha256Hex(Buffer.from(id + old)).slice(0, 10) : old;
   }
   /** A copy with new ids and no usage. */
   function renew(value: unknown, key = ""): unknown {

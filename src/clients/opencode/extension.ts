@@ -40,8 +40,8 @@ export const opencodeExtension: Extensible = {
     const config = JSON.stringify(withValueAt(own, ["plugin"], plugins));
     return { args: standalone(args), env: { [CONTENT]: config } };
   },
-  piecesOf: translateMessage,
+  translate: translateMessage,
   unclear,
-  fileOf: (id) => `${usualDatabase()}#${id}`,
-  requestsIn: (file) => readOpencodeSession(file, { skim: true }).requests,
+  findFile: (id) => `${usualDatabase()}#${id}`,
+  readRequests: (file) => readOpencodeSession(file, { skim: true }).requests,
 };

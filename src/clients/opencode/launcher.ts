@@ -4,10 +4,10 @@ import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
 import { asObject, asString, valueAt, withValueAt } from "../../base/json.ts";
 import { isFolder } from "../../system/files.ts";
-import { loopbackExempt, type Launcher, type Invocation, type Plan } from "../launcher.ts";
+import { loopbackExempt, type Launcher, type LaunchRequest, type LaunchPlan } from "../launcher.ts";
 import { flagValue } from "../../base/arguments.ts";
 import { ANTHROPIC_URL, parseBaseUrl } from "../../wire/base-url.ts";
-import { ask, askForJson } from "../../system/programs.ts";
+import { askProgram, askForJson } from "../../system/programs.ts";
 import { CONTENT, OPENCODE, readInlineConfig } from "./program.ts";
 
 function defaultUrl(provider: string): string | undefined {
@@ -18,7 +18,7 @@ function defaultUrl(provider: string): string | undefined {
 
 /** Naming any other provider in the config would make it a candidate for the default model. */
 function usableProviders(cwd: string): string[] {
-  return [...new Set(ask(OPENCODE, ["models"], cwd).match(/^[^\s/]+(?=\/)/gm))];
+  return [...new Set(askProgram(OPENCODE, ["models"], cwd).match(/^[^\s/]+(?=\/)/gm))];
 }
 
 function findUpstream(config: unknown, provider: string): URL | undefined {
@@ -30,7 +30,7 @@ function findUpstream(config: unknown, provider: string): URL | undefined {
   return parseBaseUrl(typed, `The base URL of opencode's provider "${provider}"`);
 }
 
-function plan({ args, upstream }: Invocation): Plan {
+function plan({ args, upstream }: LaunchRequest): LaunchPlan {
   if (upstream) {
     throw new LaganError(
       "opencode has an upstream for each provider. In place of --upstream, set provider.ID.options.baseURL in its config.",

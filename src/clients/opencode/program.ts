@@ -2,14 +2,14 @@
 import os from "node:os";
 import path from "node:path";
 import { parseHandEdited } from "../../system/hand-edited.ts";
-import { ask, type Program } from "../../system/programs.ts";
+import { askProgram, type Program } from "../../system/programs.ts";
 
 export const OPENCODE: Program = { command: "opencode", title: "opencode" };
 /** A config in this variable beats those in opencode's files. */
 export const CONTENT = "OPENCODE_CONFIG_CONTENT";
 const USUAL_FOLDERS = { CONFIG: ".config", DATA: ".local/share", STATE: ".local/state", CACHE: ".cache" };
 
-export const isSecondVersion = (): boolean => !/(?:^|[ v])1\./.test(ask(OPENCODE, ["--version"]));
+export const isSecondVersion = (): boolean => !/(?:^|[ v])1\./.test(askProgram(OPENCODE, ["--version"]));
 
 /** What the user has put in that variable. */
 export const readInlineConfig = (): unknown =>

@@ -4,9 +4,9 @@ import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asObject, asString, valueAt } from "../../base/json.ts";
 import { localFolder } from "../../system/files.ts";
-import { ask } from "../../system/programs.ts";
-import type { Arrival, ReceiverFor } from "../moving.ts";
-import { settingsIn } from "../summarising.ts";
+import { askProgram } from "../../system/programs.ts";
+import type { Arrival, MakeReceiver } from "../moving.ts";
+import { readClientSettings } from "../summarising.ts";
 import { arrivalNote, makeReceiver, type ClientDialect } from "../translated/dialect.ts";
 import type { Native } from "../translated/session.ts";
 import { idStamp, idTicks, UNBILLED } from "./copies.ts";
@@ -78,7 +78,7 @@ function secondExport(id: string, arrival: Arrival, at: number): Export {
 
 /** As `provider/model`: the one in the user's settings, else the one that they last picked. */
 function chosenModel(configs: readonly unknown[]): string | undefined {
-  const picked = valueAt(settingsIn(path.join(opencodeFolder("STATE"), "model.json")), ["recent", 0]);
+  const picked = valueAt(readClientSettings(path.join(opencodeFolder("STATE"), "model.json")), ["recent", 0]);
   const { providerID, modelID } = asObject(picked) ?? {};
   const set = configs.map((config) => asString(valueAt(config, ["model"]))).find(Boolean);
   return set ?? (asString(providerID) && asString(modelID) && `${String(providerID)}/${String(modelID)}`);
@@ -86,14 +86,14 @@ function chosenModel(configs: readonly unknown[]): string | undefined {
 
 /** One that 1.x can use. Its own free models are always offered, so a provider that the user has set up comes first. */
 function offeredModel(configs: readonly unknown[], project: string): string {
-  const offered = ask(OPENCODE, ["models"], localFolder(project)).match(/^\S+\/\S+(?=\r?$)/gm) ?? [];
+  const offered = askProgram(OPENCODE, ["models"], localFolder(project)).match(/^\S+\/\S+(?=\r?$)/gm) ?? [];
   const own = configs.flatMap((config) => Object.keys(asObject(valueAt(config, ["provider"])) ?? {}));
   const configured = offered.findLast((name) => own.includes(name.split("/")[0]!));
   return configured ?? offered.findLast((name) => !name.startsWith("opencode/")) ?? offered[0] ?? "";
 }
 
 export const opencodeReceiver =
-  (dialect: ClientDialect): ReceiverFor =>
+  (dialect: ClientDialect): MakeReceiver =>
   (project, models) => {
     const isSecond = unlessFault(isSecondVersion) ?? true;
     const configs = readConfigs(project);

@@ -2,8 +2,8 @@
 import path from "node:path";
 import { asCount, asObject, valueAt, type JsonPath } from "../../base/json.ts";
 import type { Model } from "../../core/billing/models.ts";
-import { billedTokensOf, settingsIn, usualSummaryTokens } from "../summarising.ts";
-import type { ClientFacts, SummariserFor } from "../summarising.ts";
+import { toBilledTokens, readClientSettings, usualSummaryTokens } from "../summarising.ts";
+import type { ClientFacts, MakeSummariser } from "../summarising.ts";
 import { opencodeFolder } from "./program.ts";
 
 const KEPT_TOKENS = 15_000;
@@ -21,7 +21,7 @@ interface ModelLimits {
 export function readConfigs(project: string | undefined): unknown[] {
   const own = project ? [path.join(project, ".opencode"), project] : [];
   return [...own, opencodeFolder("CONFIG")].flatMap((folder) =>
-    ["opencode.jsonc", "opencode.json"].map((name) => settingsIn(path.join(folder, name))),
+    ["opencode.jsonc", "opencode.json"].map((name) => readClientSettings(path.join(folder, name))),
   );
 }
 
@@ -42,7 +42,7 @@ function resolveLimits({ id, windowTokens }: Model, configs: readonly unknown[],
     configs
       .map((config) => findLimit(valueAt(config, ["provider"]) ?? valueAt(config, ["providers"])))
       .find(Boolean) ??
-    findLimit(settingsIn(path.join(opencodeFolder("CACHE"), "models.json")));
+    findLimit(readClientSettings(path.join(opencodeFolder("CACHE"), "models.json")));
   const count = (key: string): number | undefined => asCount(valueAt(limit, [key])) || undefined;
   return {
     context: count("context") ?? windowTokens ?? Infinity,
@@ -73,7 +73,7 @@ function findSetting(configs: readonly unknown[], ...names: JsonPath[]): unknown
 export const clearsResults = ({ project, version }: ClientFacts): boolean =>
   version === "1" && findSetting(readConfigs(project), ["prune"]) === true;
 
-export const opencodeSummariser: SummariserFor = (model, { project, version, limit }) => {
+export const opencodeSummariser: MakeSummariser = (model, { project, version, limit }) => {
   const configs = readConfigs(project);
   const readTokens = (...names: JsonPath[]): number | undefined => {
     const value = findSetting(configs, ...names);
@@ -85,7 +85,7 @@ export const opencodeSummariser: SummariserFor = (model, { project, version, lim
   const share = Math.max(FIRST.leastKeptTokens, Math.floor(full * FIRST.keptShare));
   const usuallyKept = isFirst ? Math.min(KEPT_TOKENS, share) : KEPT_TOKENS;
   const kept = readTokens(["keep", "tokens"], ["preserve_recent_tokens"]) ?? usuallyKept;
-  const sizes = { summaryTokens: usualSummaryTokens(model), recentTokens: billedTokensOf(kept, model) };
+  const sizes = { summaryTokens: usualSummaryTokens(model), recentTokens: toBilledTokens(kept, model) };
   return {
     thresholdTokens: findSetting(configs, ["auto"]) === false ? Infinity : full,
     idleTokens: Infinity,

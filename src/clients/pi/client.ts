@@ -47,19 +47,19 @@ export const pi: Client = {
     ownFolders: () => [piHome()],
     depth: 3,
     timeKey: "timestamp",
-    roleOf: (name) => (idInName(name) ? "session" : undefined),
+    classify: (name) => (idInName(name) ? "session" : undefined),
     claims: isChild,
     isAgent: isChild,
     relatedPaths: (file) => [file.replace(/\.jsonl$/i, "")].filter(isFolder),
     describeAgent: (file) => ({ parent: parentAgentFile(file) }),
     // pi only adds to a file. Of two of one size, the later is the copy.
-    rankOf(file) {
+    rank(file) {
       const { size, ctimeMs } = statFile(file);
       return [size, -ctimeMs];
     },
     nameOfCopy: (id, opening) =>
       opening.startsWith('{"type":"session",') ? `0000-00-00T00Z_${id}.jsonl` : undefined,
-    folderOf: (file) => asString(firstRecord(file).cwd),
+    workingFolder: (file) => asString(firstRecord(file).cwd),
     sessionId: piSessionId,
   },
   sender: { userAgent: /^pi(?: |$)/, summariser: piSummariser },

@@ -10,5 +10,5 @@ export const piExtension: Extensible = {
   summariser: piSummariser,
   installedFile: () => path.join(piHome(), "extensions", "lagan.js"),
   launch: (folder, args) => ({ args: ["-e", path.join(folder, "index.js"), ...args], env: {} }),
-  piecesOf: (message, line) => translateMessage(message, { at: asCount(message.timestamp), line }),
+  translate: (message, line) => translateMessage(message, { at: asCount(message.timestamp), line }),
 };

@@ -5,7 +5,7 @@ import { unlessFault } from "../../base/errors.ts";
 import { asString, valueAt } from "../../base/json.ts";
 import { absolutePath } from "../../store/home.ts";
 import { listFolder } from "../../system/files.ts";
-import { settingsIn } from "../summarising.ts";
+import { readClientSettings } from "../summarising.ts";
 import { firstRecord } from "../translated/records.ts";
 
 /** A session's file is named so, and the folder of its subagents the same, less the extension. */
@@ -20,7 +20,7 @@ export const piHome = (): string =>
 /** One key's value in each settings.json, strongest first: the project's, then the user's. */
 export function readPiSetting(key: string, project: string | undefined): unknown[] {
   const folders = project ? [path.join(project, ".pi"), piHome()] : [piHome()];
-  return folders.map((folder) => valueAt(settingsIn(path.join(folder, "settings.json")), [key]));
+  return folders.map((folder) => valueAt(readClientSettings(path.join(folder, "settings.json")), [key]));
 }
 
 /** Empty for a file that is not named as pi's are. */

@@ -1,6 +1,6 @@
 // pi's messages, as pieces.
 import { asCount, asString, type JsonObject } from "../../base/json.ts";
-import { timeOf } from "../../base/time.ts";
+import { parseEpochMs } from "../../base/time.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { recordedCost } from "../translated/billing.ts";
 import { imagePart, removeEntry, resultPart, textPart, withPointers } from "../translated/parts.ts";
@@ -21,7 +21,7 @@ export function parseRequest(message: Native, latestModel: string, endedAt: numb
   };
   if (promptTokens(usage) + usage.output === 0) return undefined;
   const model = asString(message.responseModel ?? message.model) ?? latestModel;
-  const startedAt = timeOf(message.timestamp) || endedAt;
+  const startedAt = parseEpochMs(message.timestamp) || endedAt;
   // An entry's own id is too short to tell the requests of all sessions apart.
   const id = asString(message.responseId) || `pi ${startedAt} ${model} ${Object.values(usage).join()}`;
   const thinkingTokens = asCount(reasoning) || undefined;

@@ -1,7 +1,7 @@
 // A moved session as a file of pi's that opens with a compaction.
 import { randomBytes } from "node:crypto";
 import { asString } from "../../base/json.ts";
-import type { Arrival, ReceiverFor } from "../moving.ts";
+import type { Arrival, MakeReceiver } from "../moving.ts";
 import { arrivalNote, makeReceiver, timeInUuid, type ClientDialect } from "../translated/dialect.ts";
 import type { Native } from "../translated/session.ts";
 import { spellLines } from "../translated/spelling.ts";
@@ -32,7 +32,7 @@ function spellSession(id: string, arrival: Arrival): string {
 }
 
 export const piReceiver =
-  (dialect: ClientDialect): ReceiverFor =>
+  (dialect: ClientDialect): MakeReceiver =>
   (project, models) => {
     const model = readPiSetting("defaultModel", project).map(asString).find(Boolean);
     return {

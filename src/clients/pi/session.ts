@@ -1,7 +1,7 @@
 // Reads one of pi's session files as a `Translated`. Its entries form a tree, of which the last entry's path is sent.
 import { asArray, asCount, asObject, asString, valueAt } from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
-import { timeOf } from "../../base/time.ts";
+import { parseEpochMs } from "../../base/time.ts";
 import { Warnings } from "../../base/warnings.ts";
 import { asNative, parseSourceNote } from "../translated/session.ts";
 import type {
@@ -14,7 +14,7 @@ import type {
 } from "../translated/session.ts";
 import { eachRecord, warnUnknown } from "../translated/records.ts";
 import { spellLines } from "../translated/spelling.ts";
-import { textIn } from "../passages.ts";
+import { contentText } from "../passages.ts";
 import { spellFork } from "./copies.ts";
 import { idInName, sessionAbove } from "./files.ts";
 import { translateMessage, parseRequest } from "./messages.ts";
@@ -78,7 +78,7 @@ function splitEras(entries: readonly Native[], readEntry: ReadEntry, asFirstSent
       id === undefined ? path.indexOf(entries[asCount(index)]!) : path.findIndex((each) => each.id === id);
     const kept = path.slice(from < 0 ? i : from, i).filter(({ type }) => type !== "compaction");
     const pieces = [entry, ...kept].flatMap(sent);
-    eras.push({ pieces, kept: pieces.length, compactedAt: timeOf(timestamp) || 0 });
+    eras.push({ pieces, kept: pieces.length, compactedAt: parseEpochMs(timestamp) || 0 });
   }
   return eras;
 }
@@ -98,7 +98,7 @@ export function readPiSession(file: string, options: ReadOptions = {}): Translat
   const readEntry: ReadEntry = (entry, holder) => {
     if (UNSENT.test(String(entry.type))) return [];
     const position = {
-      at: timeOf(entry.timestamp) || 0,
+      at: parseEpochMs(entry.timestamp) || 0,
       line: numbers.get(entry)!,
       folder: asString(entries[0]!.cwd),
     };
@@ -113,7 +113,7 @@ export function readPiSession(file: string, options: ReadOptions = {}): Translat
     numbers.set(entry, entries.push(entry));
     const message = asMessage(entry);
     const made = readEntry(entry);
-    const at = timeOf(entry.timestamp) || 0;
+    const at = parseEpochMs(entry.timestamp) || 0;
     if (!made) warnUnknown(warnings, line, "entries", message.role ?? entry.type);
     pieces.push(...(made ?? []));
     activeAt = Math.max(activeAt, at);
@@ -140,7 +140,7 @@ export function readPiSession(file: string, options: ReadOptions = {}): Translat
     file,
     id: idInName(file) || (asString(header.id) ?? ""),
     agent: above === undefined ? undefined : { session: above, type: "subagent" },
-    title: headline(name || textIn([pieces.find(({ opens }) => opens)?.part]), 120),
+    title: headline(name || contentText([pieces.find(({ opens }) => opens)?.part]), 120),
     project: asString(header.cwd) ?? "",
     note: parseSourceNote(header.lagan),
     model,

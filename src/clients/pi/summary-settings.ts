@@ -2,7 +2,12 @@
 import path from "node:path";
 import { asArray, asCount, asObject, valueAt } from "../../base/json.ts";
 import type { Model } from "../../core/billing/models.ts";
-import { billedTokensOf, settingsIn, usualSummaryTokens, type SummariserFor } from "../summarising.ts";
+import {
+  toBilledTokens,
+  readClientSettings,
+  usualSummaryTokens,
+  type MakeSummariser,
+} from "../summarising.ts";
 import { piHome, readPiSetting } from "./files.ts";
 
 const RESERVE_TOKENS = 16_384;
@@ -10,7 +15,8 @@ const KEPT_TOKENS = 20_000;
 
 /** From the user's models.json, else as pi lists OpenAI's models, else the model's own. */
 function findWindowTokens({ id, windowTokens }: Model): number {
-  const providers = asObject(valueAt(settingsIn(path.join(piHome(), "models.json")), ["providers"])) ?? {};
+  const providers =
+    asObject(valueAt(readClientSettings(path.join(piHome(), "models.json")), ["providers"])) ?? {};
   const entries = Object.values(providers).flatMap((provider) => [
     valueAt(provider, ["modelOverrides", id]),
     asArray(valueAt(provider, ["models"])).find((model) => valueAt(model, ["id"]) === id),
@@ -20,7 +26,7 @@ function findWindowTokens({ id, windowTokens }: Model): number {
   return chosen ?? windowTokens ?? (/^gpt-[5-9]/.test(id) ? listed : Infinity);
 }
 
-export const piSummariser: SummariserFor = (model, { windowTokens, project }) => {
+export const piSummariser: MakeSummariser = (model, { windowTokens, project }) => {
   const general = readPiSetting("compaction", project);
   const forModel = general.flatMap((layer) =>
     Object.entries(asObject(valueAt(layer, ["modelOverrides"])) ?? {}).flatMap(([name, values]) =>
@@ -37,7 +43,7 @@ export const piSummariser: SummariserFor = (model, { windowTokens, project }) =>
     thresholdTokens: enabled === false ? Infinity : threshold,
     idleTokens: Infinity,
     style: {
-      recentTokens: billedTokensOf(readTokens("keepRecentTokens") ?? KEPT_TOKENS, model),
+      recentTokens: toBilledTokens(readTokens("keepRecentTokens") ?? KEPT_TOKENS, model),
       summaryTokens: usualSummaryTokens(model),
       request: "abridged",
     },

@@ -13,7 +13,7 @@ export const makeRecordingsClient = (senders: readonly Client[]): Client => ({
   files: {
     folders: (home) => [recordingsFolder(home)],
     depth: 1,
-    roleOf: (name) => (isRecordingFile(name) ? "session" : undefined),
+    classify: (name) => (isRecordingFile(name) ? "session" : undefined),
     sessionId: (file) => path.parse(file).name,
   },
   reading: {

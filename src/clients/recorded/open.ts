@@ -2,15 +2,21 @@
 import { valueAt } from "../../base/json.ts";
 import { chargeKey } from "../../core/billing/charge.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
-import { callOf, modelOn } from "../../recordings/conversation.ts";
-import { recordedCall, stretchesOf, windowAt, windowOf, type Stretch } from "../../recordings/eras.ts";
+import { toBilledCall, resolveWireModel } from "../../recordings/conversation.ts";
+import {
+  recordedCall,
+  splitCallSequences,
+  readCallWindow,
+  readLastWindow,
+  type CallSequence,
+} from "../../recordings/eras.ts";
 import type { RecordedCall } from "../../recordings/recorded-call.ts";
 import { lastQuota, type Recording } from "../../recordings/recordings.ts";
 import { parseMessage } from "../../wire/message.ts";
-import { loadedTools, systemOf, toolName } from "../../wire/request.ts";
+import { loadedTools, systemBlocks, toolName } from "../../wire/request.ts";
 import type { Client, OpenWindow, RecordedSession, SessionReplay, WeighedEra } from "../client.ts";
 import { reread, type ContextEvent } from "../context-events.ts";
-import { senderAmong } from "../sender.ts";
+import { findSender } from "../sender.ts";
 import type { SessionFacts } from "../summary.ts";
 import { NO_PROJECT, summariseCall } from "./scan.ts";
 import { buildRecordedTimeline } from "./timeline.ts";
@@ -22,7 +28,7 @@ function describeSession({ session, file, about }: Recording): SessionFacts {
 
 /** The window of one request, as the model got it. */
 function requestWindow(recording: Recording, call: RecordedCall, models: ModelTable): OpenWindow {
-  const { request, ...weighed } = windowAt(recording, call, models);
+  const { request, ...weighed } = readCallWindow(recording, call, models);
   return {
     ...weighed,
     facts: describeSession(recording),
@@ -30,7 +36,7 @@ function requestWindow(recording: Recording, call: RecordedCall, models: ModelTa
     warnings: recording.warnings,
     read: ({ source, path }) => valueAt(parseMessage(request.messages[source]!.bytes), path),
     prefix: {
-      systemUnits: systemOf(request).reduce((sum, { units }) => sum + units, 0),
+      systemUnits: systemBlocks(request).reduce((sum, { units }) => sum + units, 0),
       tools: loadedTools(request).map((tool) => ({ name: toolName(tool), units: tool.units })),
     },
     prefixIsWhole: true,
@@ -44,7 +50,11 @@ function outlineWindow(recording: Recording, models: ModelTable): OpenWindow {
   const { tokens, basis } = summary;
   const sizes = { totalTokens: tokens, prefixTokens: 0, unattributedTokens: tokens };
   return {
-    conversation: { blocks: [], calls: [], model: modelOn(call.format, call.served ?? call.model, models) },
+    conversation: {
+      blocks: [],
+      calls: [],
+      model: resolveWireModel(call.format, call.served ?? call.model, models),
+    },
     window: { ...sizes, basis, prefixBasis: "estimated", untilStep: Infinity },
     facts: describeSession(recording),
     summary,
@@ -67,8 +77,8 @@ export function openRecording(
   models: ModelTable,
   senders: readonly Client[],
 ): RecordedSession {
-  const stretches = (agents: "main" | "all"): Stretch[] =>
-    stretchesOf(recording).filter((calls) => agents === "all" || calls[0]!.kind === "main");
+  const stretches = (agents: "main" | "all"): CallSequence[] =>
+    splitCallSequences(recording).filter((calls) => agents === "all" || calls[0]!.kind === "main");
   return {
     window: () => requestWindow(recording, recordedCall(recording), models),
     request: (number) => requestWindow(recording, recordedCall(recording, number), models),
@@ -76,10 +86,10 @@ export function openRecording(
     *eras(agents): Generator<WeighedEra> {
       for (const stretch of stretches(agents)) {
         if (stretch.at(-1)!.body) {
-          const { conversation, window } = windowOf(recording, stretch, models);
+          const { conversation, window } = readLastWindow(recording, stretch, models);
           yield { conversation, prefixTokens: window.prefixTokens };
         } else {
-          const calls = stretch.map((call) => callOf(call, models));
+          const calls = stretch.map((call) => toBilledCall(call, models));
           const conversation = { blocks: [], calls, model: models(stretch.at(-1)!.model) };
           yield { conversation, prefixTokens: 0, figuresOnly: true };
         }
@@ -105,10 +115,10 @@ export function openRecording(
       const model = timeline.at(-1)?.model;
       return {
         timeline,
-        summariser: model && senderAmong(senders, client)?.summariser(model, { ...recording.about, version }),
+        summariser: model && findSender(senders, client)?.summariser(model, { ...recording.about, version }),
         messages: own.flat().length * 2,
         warnings: recording.warnings,
-        end: last && hasText ? { ...windowOf(recording, last, models), ttl } : undefined,
+        end: last && hasText ? { ...readLastWindow(recording, last, models), ttl } : undefined,
       };
     },
     audit: () => ({

@@ -4,12 +4,12 @@ import { chargeKey } from "../../core/billing/charge.ts";
 import { canonicalModelId } from "../../core/billing/model-ids.ts";
 import { isGenericId } from "../../core/billing/reply-ids.ts";
 import { windowTokens } from "../../core/billing/usage.ts";
-import { latestOf, refreshesAfter } from "../../recordings/eras.ts";
-import { chargesIn, type RecordedCall } from "../../recordings/recorded-call.ts";
+import { findLatestCall, refreshesAfter } from "../../recordings/eras.ts";
+import { chargeRecordedCall, type RecordedCall } from "../../recordings/recorded-call.ts";
 import { Recording } from "../../recordings/recordings.ts";
-import { generationOf } from "../../store/billing/call-records.ts";
+import { scanGeneration } from "../../store/billing/call-records.ts";
 import { tabulate } from "../../store/billing/charge-table.ts";
-import { attempt, stampOf } from "../../system/files.ts";
+import { attempt, formatStamp } from "../../system/files.ts";
 import type { Scan } from "../client.ts";
 import type { WindowSummary } from "../summary.ts";
 
@@ -31,7 +31,7 @@ export function summariseCall(recording: Recording, call: RecordedCall): WindowS
 export function scanRecording(file: string): Scan {
   const stats = attempt(`read ${file}`, () => fs.statSync(file));
   const recording = Recording.read(file);
-  const charges = recording.calls.flatMap(chargesIn);
+  const charges = recording.calls.flatMap(chargeRecordedCall);
   const { session, about, sizeBytes, warnings } = recording;
   const origin = {
     path: file,
@@ -39,15 +39,15 @@ export function scanRecording(file: string): Scan {
     main: false,
     project: about.project ?? NO_PROJECT,
     title: about.title ?? "",
-    generation: generationOf(stats.ctimeMs),
+    generation: scanGeneration(stats.ctimeMs),
     readFrom: 0,
     readTo: sizeBytes,
     replaces: [...recording.givenIds].filter(isGenericId).map((id) => chargeKey(id)),
   };
-  const latest = latestOf(recording);
+  const latest = findLatestCall(recording);
   const summary = latest && summariseCall(recording, latest);
   return {
-    file: { origin, stamp: stampOf(stats), forkOf: null, warnings, summary },
+    file: { origin, stamp: formatStamp(stats), forkOf: null, warnings, summary },
     batch: { origin, table: tabulate(charges) },
   };
 }

@@ -6,18 +6,18 @@ import type { Block } from "../../core/conversation/conversation.ts";
 import type { PastSummary } from "../../core/cut/summary.ts";
 import type { BlockText } from "../../core/replay/needs.ts";
 import {
-  timelineOf,
+  buildTimeline,
   type Happenings,
   type RecordedWindow,
   type Timeline,
 } from "../../core/replay/timeline.ts";
-import { callOf, modelOn, unweighed } from "../../recordings/conversation.ts";
-import { callsOf, refreshesAfter, sentRequest, type Stretch } from "../../recordings/eras.ts";
+import { toBilledCall, resolveWireModel, toUnweighed } from "../../recordings/conversation.ts";
+import { listStepBills, refreshesAfter, sentRequest, type CallSequence } from "../../recordings/eras.ts";
 import type { RecordedCall } from "../../recordings/recorded-call.ts";
 import type { Recording } from "../../recordings/recordings.ts";
 import type { ProxyEntry } from "../../store/content/ledger.ts";
 import { parseMessage } from "../../wire/message.ts";
-import { readText, recordedCut } from "../timelines.ts";
+import { readBlockText, recordedCut } from "../timelines.ts";
 
 /** How much smaller the proxy made a request, in steps of 256 bytes, since moving a cache marker changes its size a little. */
 const withheld = ({ sizeBytes, sentBytes = sizeBytes }: RecordedCall): number =>
@@ -66,7 +66,7 @@ function findSummaryBetween(
   const { calls } = recording;
   const between = calls.slice(calls.indexOf(last), calls.indexOf(next));
   const billed = between.flatMap(
-    (call) => (call.kind === "compaction" && call.agent === next.agent && callOf(call, models)) || [],
+    (call) => (call.kind === "compaction" && call.agent === next.agent && toBilledCall(call, models)) || [],
   );
   return billed.length > 0
     ? { cause: "full", tokensBefore: windowTokens({ passes: last.passes! }), billed }
@@ -76,12 +76,12 @@ function findSummaryBetween(
 /** `stretches` and `entries` are one agent's. A stretch that was recorded as figures alone has no blocks. */
 export function buildRecordedTimeline(
   recording: Recording,
-  stretches: readonly Stretch[],
+  stretches: readonly CallSequence[],
   entries: readonly ProxyEntry[],
   { models, counts }: { readonly models: ModelTable; readonly counts: (call: Call) => boolean },
 ): Timeline {
   const billed = stretches.flat();
-  const modelsAsServed: ModelTable = (id) => modelOn(billed[0]?.format ?? "messages", id, models);
+  const modelsAsServed: ModelTable = (id) => resolveWireModel(billed[0]?.format ?? "messages", id, models);
   const texts = new Map<Block, BlockText | undefined>();
   // A request's figures do not say how much of it is prefix, but one that follows a cut reads just that.
   const afterCut = billed.find(({ cut }) => cut)?.passes?.[0]?.read || Infinity;
@@ -95,7 +95,7 @@ export function buildRecordedTimeline(
     const earlier = wentBack ? billed.slice(0, billed.indexOf(first)) : [];
     const rewoundTo = earlier.findLast(({ era, step }) => era === first.era && step! < first.step!)?.id;
     if (!last.body) {
-      const calls = stretch.map((call) => callOf(call, models));
+      const calls = stretch.map((call) => toBilledCall(call, models));
       const prefixTokens = Math.min(afterCut, windowTokens({ passes: billed[0]!.passes! }));
       return {
         conversation: { blocks: [], calls, model, stepOf: () => 0 },
@@ -108,15 +108,21 @@ export function buildRecordedTimeline(
     for (const { bytes, blocks } of request.messages) {
       const message = parseMessage(bytes);
       for (const block of blocks)
-        texts.set(block, readText(block, blocks, valueAt(message, block.path), false));
+        texts.set(block, readBlockText(block, blocks, valueAt(message, block.path), false));
     }
-    return { conversation: unweighed(request, callsOf(stretch, request, models), model), summary, rewoundTo };
+    return {
+      conversation: toUnweighed(request, listStepBills(stretch, request, models), model),
+      summary,
+      rewoundTo,
+    };
   });
   const happenings = findHappenings(billed, entries);
   if (recording.calls.some(({ kind }) => kind === "refresh"))
     for (const [i, { id = "" }] of billed.slice(1).entries()) {
-      const refreshes = refreshesAfter(recording, billed[i]!).flatMap((each) => callOf(each, models) ?? []);
+      const refreshes = refreshesAfter(recording, billed[i]!).flatMap(
+        (each) => toBilledCall(each, models) ?? [],
+      );
       happenings.set(id, { ...happenings.get(id), refreshes });
     }
-  return timelineOf({ windows, models: modelsAsServed, texts, happenings, counts });
+  return buildTimeline({ windows, models: modelsAsServed, texts, happenings, counts });
 }

@@ -5,7 +5,7 @@ import { LaganError, recovering, unlessFault } from "../../base/errors.ts";
 import { asObject, asString, parseJson, valueAt } from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
 import { realPath } from "../../system/files.ts";
-import { capture } from "../../system/programs.ts";
+import { captureOutput } from "../../system/programs.ts";
 import { QUICK_TIMEOUT_MS } from "./plugin-setup.ts";
 import { holdsProgram } from "./program-folder.ts";
 
@@ -16,7 +16,7 @@ export interface Check {
 }
 
 /** The lagan that runs the checks. */
-export interface Here {
+export interface RunningLagan {
   readonly home: string;
   /** The file that starts this program. */
   readonly program: string;
@@ -36,7 +36,7 @@ export function expectFile(file: string): void {
 
 /** Returns what the program printed. */
 export function expectToRun(what: string, command: string, args: readonly string[]): string {
-  const { status, stdout, stderr, error } = capture(command, args, {
+  const { status, stdout, stderr, error } = captureOutput(command, args, {
     timeout: QUICK_TIMEOUT_MS,
     killSignal: "SIGKILL",
   });
@@ -52,7 +52,7 @@ export function expectToLoad(file: string): void {
   expectToRun(`Loading ${file}`, process.execPath, ["-e", LOADER, file]);
 }
 
-export function expectStore(used: string, { home }: Here): void {
+export function expectStore(used: string, { home }: RunningLagan): void {
   if (realPath(used) !== realPath(home))
     throw new LaganError(`It was set up for the store in ${used}, and this one is in ${home}.`);
 }
@@ -64,7 +64,7 @@ export function expectToStart(node: string, entry: string): void {
 }
 
 /** Asks the helper as the plugin does, with a question that every version answers. Returns its folder. */
-export function expectHelper(setupJson: string, here: Here): string {
+export function expectHelper(setupJson: string, here: RunningLagan): string {
   const setup = parseJson(setupJson);
   const [node, helper, home] = ["node", "helper", "home"].map((key) => asString(valueAt(setup, [key])));
   if (!node || !helper || !home) throw new LaganError("Its setup is damaged.");
@@ -79,7 +79,12 @@ export function expectHelper(setupJson: string, here: Here): string {
  * `attempt` throws what is wrong, or returns the folder of the program that answered, which should be a copy of this one.
  * `command` is the remedy, and `fine` the message if all is well.
  */
-export function tryOut(here: Here, command: string, fine: string, attempt: () => string): CheckOutcome {
+export function tryOut(
+  here: RunningLagan,
+  command: string,
+  fine: string,
+  attempt: () => string,
+): CheckOutcome {
   const again = `Run "${command}" again.`;
   return recovering(
     (): CheckOutcome =>
@@ -91,14 +96,14 @@ export function tryOut(here: Here, command: string, fine: string, attempt: () =>
 }
 
 /** Reports a check that cannot be made as a problem. */
-export function guarded(name: string, check: () => Check[]): Check[] {
+export function guardCheck(name: string, check: () => Check[]): Check[] {
   return recovering(check, ({ message }): Check[] => [{ name, status: "problem", message }]);
 }
 
 /** The one check of a client for which `install` writes a file. None if it is not installed. */
 export function fileChecks(
   name: string,
-  here: Here,
+  here: RunningLagan,
   isInstalled: () => boolean,
   attempt: () => string,
 ): Check[] {

@@ -3,7 +3,7 @@ import type { Options } from "../../core/options.ts";
 import type { Client } from "../client.ts";
 import type { Extensible } from "../extension.ts";
 import type { Launch } from "../launcher.ts";
-import type { Check, Here } from "./checks.ts";
+import type { Check, RunningLagan } from "./checks.ts";
 import type { PluginOptions } from "./plugin-setup.ts";
 import type { PluginSource } from "./program-folder.ts";
 
@@ -15,13 +15,13 @@ export interface Installer {
   options(home: string): Options | undefined;
   install(source: PluginSource, options: PluginOptions): Installed;
   /** Adds to `faults` what it could not take back. What was cut stays in the store. */
-  uninstall(home: string, faults: string[]): Removed;
+  uninstall(home: string, faults: string[]): Uninstalled;
   /** Tries out what is set up. `version` is the client's, or undefined if it cannot or may not be started. */
-  checks(here: Here, version: string | undefined): Check[];
+  checks(here: RunningLagan, version: string | undefined): Check[];
   /** Loads the autopilot for one run, and changes no setting. `env` is left out if nothing is added to it. */
   forOneRun?(source: PluginSource, options: PluginOptions, args: readonly string[]): OneRun;
   /** What would keep the autopilot from cutting, if anything. */
-  bar?(launching: Launching): Bar | undefined;
+  bar?(launching: Launching): AutopilotBar | undefined;
   readonly statusLine?: StatusLine;
 }
 
@@ -39,7 +39,7 @@ export type Installed =
       readonly costs: readonly string[];
     };
 
-export interface Removed {
+export interface Uninstalled {
   readonly wasInstalled: boolean;
   /** The names of the user's settings for it, which went with it. */
   readonly dropped?: readonly string[];
@@ -59,7 +59,7 @@ export interface Launching {
 }
 
 /** A setting or a plan that keeps the autopilot from cutting. */
-export interface Bar {
+export interface AutopilotBar {
   /** One clause, such as "X bars plugins from loading under managed settings". */
   readonly reason: string;
   /** The reason, what still works, and the remedy. */

@@ -3,7 +3,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { programFolder } from "../../store/home.ts";
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 import { writeWhole } from "../../system/drafts.ts";
 import { listFolder, readWhole } from "../../system/files.ts";
 import { lastingNode } from "./lasting-node.ts";
@@ -21,7 +21,7 @@ export interface PluginSource {
 }
 
 export const formatJson = (value: object): string => `${JSON.stringify(value, undefined, 2)}\n`;
-export const shortDigest = (text: string): string => digestOf(Buffer.from(text)).slice(0, 12);
+export const shortDigest = (text: string): string => sha256Hex(Buffer.from(text)).slice(0, 12);
 
 const holds = (file: string, content: Buffer | string): boolean =>
   fs.existsSync(file) && readWhole(file).equals(Buffer.from(content));
@@ -47,7 +47,7 @@ function copyProgram({ programDir, version, home }: PluginSource): string {
   if (programDir.startsWith(programFolder(home))) return programDir;
   const files = listProgramFiles(programDir);
   const contents = files.map((name) => readWhole(path.join(programDir, name)));
-  const folder = path.join(programFolder(home), `${version}-${shortDigest(contents.map(digestOf).join())}`);
+  const folder = path.join(programFolder(home), `${version}-${shortDigest(contents.map(sha256Hex).join())}`);
   for (const [i, name] of files.entries()) writeIfChanged(path.join(folder, name), contents[i]!);
   writeIfChanged(path.join(folder, "package.json"), formatJson({ type: "module" }));
   return folder;

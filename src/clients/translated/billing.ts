@@ -1,11 +1,11 @@
 // A translated session's requests as charges, each with the cause of its miss.
 import { rememberLast } from "../../base/remember.ts";
 import { followsTtl } from "../../core/billing/cache.ts";
-import { chargeKey, chargesOf, REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
-import { causeOf, rewrittenSince, rewrittenTokens } from "../../core/billing/misses.ts";
-import type { Miss, MissCause, Refreshed } from "../../core/billing/misses.ts";
+import { chargeKey, splitIntoCharges, REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
+import { diagnoseMiss, rewrittenSince, rewrittenTokens } from "../../core/billing/misses.ts";
+import type { Miss, MissCause, CacheRefresh } from "../../core/billing/misses.ts";
 import { modelTable } from "../../core/billing/models.ts";
-import { cachedTokens, promptTokens, termsOfTier, writtenTtl, type Ttl } from "../../core/billing/usage.ts";
+import { cachedTokens, promptTokens, readTierTerms, writtenTtl, type Ttl } from "../../core/billing/usage.ts";
 import type { WindowSummary } from "../summary.ts";
 import { withCaches } from "./conversation.ts";
 import type { Translated, ApiRequest } from "./session.ts";
@@ -31,7 +31,7 @@ const asCached = ({ usage, model: own }: ApiRequest, model = own): ApiRequest["u
 interface CacheLeft {
   step?: ApiRequest;
   ttl: Ttl;
-  refresh?: Refreshed;
+  refresh?: CacheRefresh;
 }
 
 /** `compactions` has the time of each. Undefined if the request read all that was cached. */
@@ -55,7 +55,7 @@ function detectMiss(
   const gapMs = Math.max(0, next.startedAt - rewrittenSince(step.startedAt, refresh, usage)) || 0;
   const events = new Map<MissCause, string>();
   if (compactions.some((at) => at >= step.endedAt && at <= next.endedAt)) events.set("compaction", "");
-  const cause = causeOf({ before, after, gapMs, hadHour: false, apiReason: undefined, events });
+  const cause = diagnoseMiss({ before, after, gapMs, hadHour: false, apiReason: undefined, events });
   return { tokens, gapMs, ...cause };
 }
 
@@ -70,9 +70,9 @@ export function listCharges({ requests, agent, eras }: Translated): Charge[] {
       cached.ttl = ttlAfter(request, cached.ttl);
     } else if (purpose === "refresh")
       cached.refresh = { at: request.startedAt, tokens: cachedTokens(asCached(request)) };
-    return chargesOf(chargeKey(id), {
+    return splitIntoCharges(chargeKey(id), {
       passes: [usage],
-      extras: { terms: termsOfTier(tier), webSearches: 0, others: [] },
+      extras: { terms: readTierTerms(tier), webSearches: 0, others: [] },
       at,
       model,
       agent: (purpose === "refresh" ? REFRESH_AGENT : purpose) ?? agent?.type ?? "main",

@@ -2,30 +2,36 @@
 import fs from "node:fs";
 import { once } from "../../base/remember.ts";
 import { modelTable, type ModelTable } from "../../core/billing/models.ts";
-import { billedPrefix, weigh } from "../../core/conversation/weights.ts";
-import { generationOf } from "../../store/billing/call-records.ts";
+import { billedPrefix, weighConversation } from "../../core/conversation/weights.ts";
+import { scanGeneration } from "../../store/billing/call-records.ts";
 import { tabulate } from "../../store/billing/charge-table.ts";
-import { attempt, stampOf } from "../../system/files.ts";
+import { attempt, formatStamp } from "../../system/files.ts";
 import type { FileState, OpenSession, Scan, SessionReader } from "../client.ts";
-import { passagesIn, textIn, type PassageKind, type PassageRequest, type PassagesRead } from "../passages.ts";
+import {
+  splitPassages,
+  contentText,
+  type PassageKind,
+  type PassageRequest,
+  type PassagesRead,
+} from "../passages.ts";
 import { listCharges, latestTtl, summariseWindow } from "./billing.ts";
 import { dropsThinking, readBlocks, withCaches } from "./conversation.ts";
 import type { ClientDialect } from "./dialect.ts";
 import { makeForking } from "./forking.ts";
 import type { Translated, MessagePiece } from "./session.ts";
-import { buildTimeline } from "./timeline.ts";
+import { translateTimeline } from "./timeline.ts";
 import { auditCompactions, openWindow } from "./window.ts";
 
 function scanSession(dialect: ClientDialect, file: string, state: FileState): Scan {
   const translated = dialect.read(file, { skim: true });
   const { id, agent, project, title, note, warnings } = translated;
   const changedAt = Math.max(state.ctimeMs, state.named?.changedAt ?? 0);
-  const range = { generation: generationOf(changedAt), readFrom: 0, readTo: state.size };
+  const range = { generation: scanGeneration(changedAt), readFrom: 0, readTo: state.size };
   const origin = { path: file, session: agent?.session ?? id, main: !agent, project, title, ...range };
   const estimate = (): number => openWindow(dialect.read(file), modelTable()).window.totalTokens;
   const summary = agent ? undefined : summariseWindow(translated, estimate);
   return {
-    file: { origin, stamp: stampOf(state), forkOf: note?.sourceId ?? null, warnings, summary },
+    file: { origin, stamp: formatStamp(state), forkOf: note?.sourceId ?? null, warnings, summary },
     batch: { origin, table: tabulate(listCharges(translated)) },
   };
 }
@@ -40,10 +46,10 @@ function visitPassages(translated: Translated, { visit }: PassageRequest): Passa
   const prompts: { at: number; text: string }[] = [];
   for (const piece of translated.pieces) {
     const { part, at, opens, role, typed } = piece;
-    if (opens) prompts.push({ at, text: typed ?? textIn([part]) });
+    if (opens) prompts.push({ at, text: typed ?? contentText([part]) });
     // The client's instructions are the same in every session.
     if (role.label === "instructions") continue;
-    for (const passage of passagesIn([part], () => passageKind(piece, translated)))
+    for (const passage of splitPassages([part], () => passageKind(piece, translated)))
       visit({ ...passage, at, prompt: prompts.length });
   }
   const { id, agent, title, project, note, activeAt } = translated;
@@ -62,14 +68,14 @@ function openSession(dialect: ClientDialect, file: string, models: ModelTable): 
     forking: (_, earlier) => makeForking(dialect, translated(), models, earlier),
     eras: () =>
       (translated().firstSent?.() ?? translated().eras).map((era) => {
-        const { conversation } = weigh(readBlocks(era, translated().model, models), table);
+        const { conversation } = weighConversation(readBlocks(era, translated().model, models), table);
         return { conversation, prefixTokens: billedPrefix(conversation) ?? 0 };
       }),
     replay(counts, cuts = []) {
       const session = translated();
       const model = table(session.model);
       return {
-        timeline: buildTimeline(session, cuts, models, counts),
+        timeline: translateTimeline(session, cuts, models, counts),
         messages: session.pieces.length,
         warnings: session.warnings,
         end: { ...window(), ttl: latestTtl(session) },

@@ -1,10 +1,10 @@
 // A translated session's pieces as the core's blocks.
 import { valueAt } from "../../base/json.ts";
 import type { Model, ModelTable } from "../../core/billing/models.ts";
-import { readExtras, termsOfTier, type Call } from "../../core/billing/usage.ts";
+import { readExtras, readTierTerms, type Call } from "../../core/billing/usage.ts";
 import { readContent, type OpenCalls } from "../../core/conversation/content.ts";
 import { type Block, type Conversation, type Unweighed } from "../../core/conversation/conversation.ts";
-import { callOf, modelOn } from "../../recordings/conversation.ts";
+import { toBilledCall, resolveWireModel } from "../../recordings/conversation.ts";
 import type { MessagePiece, ApiRequest, PieceEra } from "./session.ts";
 
 /** The API that a client reaches the model through, which its files do not say. */
@@ -14,12 +14,12 @@ const wireFormat = (model: string): "messages" | "chat" => (/claude/i.test(model
 export const withCaches =
   (models: ModelTable): ModelTable =>
   (id) =>
-    modelOn(wireFormat(id), id, models);
+    resolveWireModel(wireFormat(id), id, models);
 
 export function toCall(request: ApiRequest, models: ModelTable): Call {
   const { id, model, startedAt: at, usage, thinkingTokens, tier } = request;
-  const extras = { ...readExtras(undefined, model), terms: termsOfTier(tier) };
-  return callOf(
+  const extras = { ...readExtras(undefined, model), terms: readTierTerms(tier) };
+  return toBilledCall(
     { id, model, at, thinkingTokens, extras, passes: [usage], format: wireFormat(model) },
     models,
   )!;

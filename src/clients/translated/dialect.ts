@@ -7,13 +7,13 @@ import { launch, type Program } from "../../system/programs.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import type { Fork, Forking, Resume } from "../forking.ts";
 import type { Arrival, Receiver } from "../moving.ts";
-import type { ClientFacts, SummariserFor } from "../summarising.ts";
+import type { ClientFacts, MakeSummariser } from "../summarising.ts";
 import { USUAL_PREFIX_TOKENS } from "./conversation.ts";
 import type { SourceNote, ReadOptions, Translated } from "./session.ts";
 
 export interface ClientDialect {
   readonly program: Program;
-  readonly summariser: SummariserFor;
+  readonly summariser: MakeSummariser;
   read(file: string, options?: ReadOptions): Translated;
   /** Empty if the file is not named as this client's sessions are. */
   sessionId(file: string): string;

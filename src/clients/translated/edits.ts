@@ -3,9 +3,9 @@
 import { textBytes } from "../../base/json-strings.ts";
 import { asObject, asString, valueAt, withValueAt, type JsonObject } from "../../base/json.ts";
 import { isMedia, sumTokens, type Block, type Conversation } from "../../core/conversation/conversation.ts";
-import { isPaired, thinkingAfter, type Cut } from "../../core/cut/cut.ts";
-import { editedText, textOfBlock, type Edit } from "../../core/cut/edits.ts";
-import { inputBehind, isInputPointer, type ReadStored } from "../../core/cut/old-cuts.ts";
+import { isPairedThinking, findThinkingAfter, type Cut } from "../../core/cut/cut.ts";
+import { applyEdit, sliceBlockText, type Edit } from "../../core/cut/edits.ts";
+import { readCutInput, isInputPointer, type ReadStored } from "../../core/cut/old-cuts.ts";
 import { contentOfMedia, type Content } from "../../system/content.ts";
 import { blockValue } from "./conversation.ts";
 import { textPart } from "./parts.ts";
@@ -16,7 +16,7 @@ import { spellingWithin } from "./spelling.ts";
 export function blockText(pieces: readonly MessagePiece[], block: Block): string {
   const { part, spelledInput } = pieces[block.source]!;
   if (block.kind === "call") return spelledInput ?? JSON.stringify(part.input ?? {});
-  return textOfBlock(block, asString(blockValue(pieces, block)) ?? "");
+  return sliceBlockText(block, asString(blockValue(pieces, block)) ?? "");
 }
 
 /** What is stored for a block: its text, or its media in base64. */
@@ -49,7 +49,7 @@ export function restoreInputs(
   read: ReadStored,
 ): Restoration[] {
   return blocks.filter(isInputPointer).flatMap((block) => {
-    const text = inputBehind(String(blockValue(pieces, block)), block.label, read);
+    const text = readCutInput(String(blockValue(pieces, block)), block.label, read);
     return text === undefined ? [] : { kind: "write", block, pointer: text };
   });
 }
@@ -81,7 +81,7 @@ export function writeEdits(pieces: readonly MessagePiece[], edits: Iterable<Edit
       removed.add(piece);
       continue;
     }
-    const text = editedText(edit, asString(blockValue(pieces, block)) ?? "");
+    const text = applyEdit(edit, asString(blockValue(pieces, block)) ?? "");
     const value = isMedia(block) ? textPart(text) : text;
     written.set(piece, asObject(withValueAt(written.get(piece) ?? piece.part, block.path.slice(1), value))!);
   }
@@ -105,8 +105,8 @@ export function droppingThinkingAfter(
   changed: Block | undefined,
 ): Cut {
   const dropped = new Set(cut.droppedThinking);
-  const more = thinkingAfter(blocks, changed).filter(
-    (block) => !dropped.has(block) && !isPaired(block, model),
+  const more = findThinkingAfter(blocks, changed).filter(
+    (block) => !dropped.has(block) && !isPairedThinking(block, model),
   );
   if (more.length === 0) return cut;
   for (const block of more) dropped.add(block);

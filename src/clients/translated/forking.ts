@@ -4,7 +4,7 @@
 // through the `Forking` that this file returns:
 //
 //   1. `plan` asks the core what to cut from the present window.
-//   2. The writer's `contentOf` gives the bytes of each block that is cut, and the caller stores them.
+//   2. The writer's `blockContent` gives the bytes of each block that is cut, and the caller stores them.
 //   3. `places` offers an id and a path for the fork.
 //   4. `write` puts the pointers and logs into the client's own records in memory (see session.ts), and has the client
 //      spell those out as a new file. The source's file is never changed.
@@ -22,7 +22,7 @@ import { nextRequestTokens } from "../../core/conversation/weights.ts";
 import { planCut, withLogCap } from "../../core/cut/cut.ts";
 import type { EarlierCuts } from "../../store/content/earlier-cuts.ts";
 import { TRANSCRIPT } from "../../store/content/snapshots.ts";
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 import { isFolder } from "../../system/files.ts";
 import type { Fork, Forking, ForkPlan, SnapshotSource } from "../forking.ts";
 import { randomId, makeResume, shellAdvice, type ClientDialect } from "./dialect.ts";
@@ -54,7 +54,7 @@ function* offerPlaces(
   }
   for (let attempt = 0; ; attempt++) {
     const seed = [source.id, source.pieces.length, source.activeAt, plan.options, plan.advice(""), attempt];
-    const place = locate(dialect.newId(digestOf(Buffer.from(JSON.stringify(seed))), source.activeAt));
+    const place = locate(dialect.newId(sha256Hex(Buffer.from(JSON.stringify(seed))), source.activeAt));
     const earlier = unlessFault(() => dialect.read(place.path));
     const existed = earlier !== undefined || fs.existsSync(place.path);
     if (!existed || (earlier?.note && earlier.requests.length === 0)) yield { ...place, existed };
@@ -130,7 +130,7 @@ export function makeForking(
       const restored = { blocks: conversation.blocks, changes, unfolded, logsCleared: false, warning };
       return { ...plan, restored };
     },
-    lineOf: (block) => pieces[block.source]!.line,
+    findLine: (block) => pieces[block.source]!.line,
     withWriter(plan, work) {
       if (translated.agent)
         throw new LaganError(
@@ -139,7 +139,7 @@ export function makeForking(
         );
       if (pieces.length === 0) return undefined;
       return work({
-        contentOf(block) {
+        blockContent(block) {
           const restored = restoredCallText(pieces, block, restorations);
           return restored
             ? { kind: "text", bytes: textBytes(restored) }

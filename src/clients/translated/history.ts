@@ -1,7 +1,7 @@
 // A translated session's whole history, from before its summaries too.
 import { readContent } from "../../core/conversation/content.ts";
 import type { PastBlock } from "../forking.ts";
-import { textIn } from "../passages.ts";
+import { contentText } from "../passages.ts";
 import { blockBytes } from "./edits.ts";
 import type { MessagePiece, Translated } from "./session.ts";
 
@@ -11,9 +11,9 @@ function withoutSummaryReply(
   kept: readonly MessagePiece[],
 ): MessagePiece[] {
   const last = earlier.at(-1);
-  const reply = last?.role.kind === "reply" ? textIn([last.part]) : "";
+  const reply = last?.role.kind === "reply" ? contentText([last.part]) : "";
   const isSummary = kept.some(
-    ({ role, part }) => role.kind === "summary" && textIn([part]).endsWith(`\n${reply}`),
+    ({ role, part }) => role.kind === "summary" && contentText([part]).endsWith(`\n${reply}`),
   );
   return reply && isSummary ? earlier.slice(0, -1) : [...earlier];
 }

@@ -3,8 +3,8 @@ import { isObject, parseJson } from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
 import type { Warnings } from "../../base/warnings.ts";
 import { readAt, withFile } from "../../system/files.ts";
-import { eachLineOf, type Line } from "../../system/lines.ts";
-import { recordsOn, uselessLineLimit } from "../claude-code/transcript/records.ts";
+import { eachFileLine, type FileLine } from "../../system/lines.ts";
+import { parseRecords, limitUselessLines } from "../claude-code/transcript/records.ts";
 import type { Native, ReadOptions } from "./session.ts";
 import { keepSpelling } from "./spelling.ts";
 
@@ -12,7 +12,7 @@ import { keepSpelling } from "./spelling.ts";
  * A quick look at a line before it is parsed. It gives "skip", or the line's record, or undefined to have it
  * parsed.
  */
-export type Shortcut = (line: Line) => "skip" | Native | undefined;
+export type Shortcut = (line: FileLine) => "skip" | Native | undefined;
 
 /** Warns, once for each type, of a record that a newer client may have written. `what` is its kind, in the plural. */
 export function warnUnknown(warnings: Warnings, line: number, what: string, type: unknown): void {
@@ -27,12 +27,12 @@ export function eachRecord(
   visit: (record: Native, line: number) => void,
   shortcut?: Shortcut,
 ): void {
-  const limit = uselessLineLimit(file);
-  eachLineOf(file, bytes, (line) => {
+  const limit = limitUselessLines(file);
+  eachFileLine(file, bytes, (line) => {
     const taken = shortcut?.(line);
     if (taken) return taken === "skip" ? undefined : visit(taken, line.number);
     const faults: string[] = [];
-    const found = recordsOn(file, line, (_, message) => faults.push(message));
+    const found = parseRecords(file, line, (_, message) => faults.push(message));
     // These clients pass over a line that is not one record, so what it holds is not part of the session.
     const isTorn =
       found.length > 1 || (found.length === 1 && faults.some((each) => each.includes("damaged")));

@@ -16,7 +16,7 @@ import type { Reading } from "../../core/billing/readings.ts";
 import type { Usage } from "../../core/billing/usage.ts";
 import type { TextRole } from "../../core/conversation/content.ts";
 import type { BranchStart } from "../forking.ts";
-import type { Least } from "../passages.ts";
+import type { LeastRank } from "../passages.ts";
 import type { ClientFacts } from "../summarising.ts";
 
 /** A client's own record, or an object within one. A cut changes it in place. */
@@ -162,7 +162,7 @@ export interface ForkSpec {
 
 export interface ReadOptions {
   /** For `search`: the reader may skip any line whose passages would rank below this one. */
-  readonly least?: Least | undefined;
+  readonly least?: LeastRank | undefined;
   /** For the bill: only the requests and the session's facts are wanted, so the reader may leave the pieces out. */
   readonly skim?: boolean;
   /** Read in place of the file's content. */

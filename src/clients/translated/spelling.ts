@@ -1,6 +1,6 @@
 // A record remembers the bytes that it was read from, so that a copy of it differs only where it was changed.
 import { withChanges } from "../../base/json-changes.ts";
-import { JsonBytes, rawOf } from "../../base/json-spans.ts";
+import { JsonBytes, toLatin1Bytes } from "../../base/json-spans.ts";
 import type { JsonPath } from "../../base/json.ts";
 
 /** A symbol is carried along by a spread, and left out by `JSON.stringify`. */
@@ -14,7 +14,7 @@ const savedSpelling = (record: object): string | undefined => (record as { [SPEL
 /** The record as it now is, as Latin-1. */
 export function spellRecord(record: object): string {
   const raw = savedSpelling(record);
-  return raw === undefined ? rawOf(JSON.stringify(record)) : withChanges(raw, record);
+  return raw === undefined ? toLatin1Bytes(JSON.stringify(record)) : withChanges(raw, record);
 }
 
 /** The records as a file of JSON lines. */

@@ -4,9 +4,14 @@ import { promptTokens, type Call } from "../../core/billing/usage.ts";
 import type { Block } from "../../core/conversation/conversation.ts";
 import type { PastSummary } from "../../core/cut/summary.ts";
 import type { BlockText } from "../../core/replay/needs.ts";
-import { timelineOf, type Happenings, type RecordedCut, type Timeline } from "../../core/replay/timeline.ts";
+import {
+  buildTimeline,
+  type Happenings,
+  type RecordedCut,
+  type Timeline,
+} from "../../core/replay/timeline.ts";
 import type { LedgerEntry } from "../../store/content/ledger.ts";
-import { readText, recordedCut } from "../timelines.ts";
+import { readBlockText, recordedCut } from "../timelines.ts";
 import { toCall, dropsThinking, readBlocks, blockValue, withCaches } from "./conversation.ts";
 import type { ApiRequest, PieceEra, Translated } from "./session.ts";
 
@@ -76,7 +81,7 @@ function listHappenings(
   return happenings;
 }
 
-export function buildTimeline(
+export function translateTimeline(
   translated: Translated,
   entries: readonly LedgerEntry[],
   models: ModelTable,
@@ -92,7 +97,7 @@ export function buildTimeline(
       let end = i + 1;
       while (blocks[end]?.source === block.source) end++;
       const value = blockValue(era.pieces, block);
-      texts.set(block, readText(block, blocks.slice(i, end), value, entries.length > 0));
+      texts.set(block, readBlockText(block, blocks.slice(i, end), value, entries.length > 0));
     }
     // A summary that is recorded as a response is billed with that summary, and is no step.
     const calls = whole.calls.map((call) => (call && summarising.has(call.id) ? undefined : call));
@@ -104,5 +109,5 @@ export function buildTimeline(
     };
   });
   const happenings = listHappenings(translated, entries, models);
-  return timelineOf({ windows, models: withCaches(models), texts, happenings, counts });
+  return buildTimeline({ windows, models: withCaches(models), texts, happenings, counts });
 }

@@ -3,7 +3,7 @@ import { chargeKey } from "../../core/billing/charge.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { sumTokens } from "../../core/conversation/conversation.ts";
-import { weigh, weighWindow } from "../../core/conversation/weights.ts";
+import { weighConversation, weighWindow } from "../../core/conversation/weights.ts";
 import type { OpenWindow } from "../client.ts";
 import type { ContextAudit } from "../context-events.ts";
 import { summariseWindow } from "./billing.ts";
@@ -59,7 +59,8 @@ export function auditCompactions(
     } as const;
   });
   const everything = readBlocks({ pieces: [...translated.pieces], kept: 0 }, translated.model, models);
-  const everRead = window.prefixTokens + sumTokens(weigh(everything, withCaches(models)).conversation.blocks);
+  const everRead =
+    window.prefixTokens + sumTokens(weighConversation(everything, withCaches(models)).conversation.blocks);
   const size = { liveTokens: window.totalTokens, everReadTokens: Math.max(window.totalTokens, everRead) };
   return { events, warnings: translated.warnings, size };
 }

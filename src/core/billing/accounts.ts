@@ -9,10 +9,10 @@
 // The readings that name their account are placed first. Each other one joins the account with which it shares a
 // window, or else the nearest one in time that its machine has read and that neither fact rules out, or starts a new one.
 import { firstAtLeast, getOrInsert, maxBy } from "../../base/lists.ts";
-import { isSameWindow, lengthMsOf, RESET_SLACK_MS, type WindowUse } from "./quota.ts";
-import { inOrder, latestWindows, usedAt, type Reading } from "./readings.ts";
+import { isSameWindow, windowLengthMs, RESET_SLACK_MS, type WindowUse } from "./quota.ts";
+import { inOrder, latestWindows, useTime, type Reading } from "./readings.ts";
 
-export interface Account {
+export interface QuotaAccount {
   /** The hash that its readings give. Without one it is `default`, then `default-2` and so on. */
   readonly id: string;
   /** Absent for Claude Code's. */
@@ -40,7 +40,7 @@ interface AccountDraft {
 function overlap(a: WindowUse, b: WindowUse): boolean {
   // A window that has no use yet has not begun, and its reset moves with the clock.
   const haveBegun = a.usedPercent > 0 && b.usedPercent > 0;
-  return haveBegun && Math.abs(a.resetsAt - b.resetsAt) < lengthMsOf(a.name) - RESET_SLACK_MS;
+  return haveBegun && Math.abs(a.resetsAt - b.resetsAt) < windowLengthMs(a.name) - RESET_SLACK_MS;
 }
 
 /**
@@ -50,7 +50,7 @@ function overlap(a: WindowUse, b: WindowUse): boolean {
 function compare(draft: AccountDraft, reading: Reading): "same" | "other" | "unknown" {
   const folders = draft.folders.get(reading.machine);
   if (reading.folder && folders?.size && !folders.has(reading.folder)) return "other";
-  for (const use of reading.windows.toSorted((a, b) => lengthMsOf(b.name) - lengthMsOf(a.name))) {
+  for (const use of reading.windows.toSorted((a, b) => windowLengthMs(b.name) - windowLengthMs(a.name))) {
     const known = draft.windows.get(use.name) ?? [];
     if (known.some((each) => isSameWindow(each, use))) return "same";
     if (known.some((each) => overlap(each, use))) return "other";
@@ -86,14 +86,14 @@ function signature({ account, machine, folder, windows }: Reading): string {
 }
 
 /** When this machine last used an account. Zero if it never has. */
-const lastUseHere = ({ readings }: Pick<Account, "readings">): number =>
-  maxBy(readings, (reading) => (reading.machine === undefined ? usedAt(reading) : 0));
+const lastUseHere = ({ readings }: Pick<QuotaAccount, "readings">): number =>
+  maxBy(readings, (reading) => (reading.machine === undefined ? useTime(reading) : 0));
 
 /**
  * The accounts of one client, by default Claude Code, from readings of any clients in any order. The account in use
  * comes first: the one that this machine used last, or else the one that any machine did.
  */
-export function accountsOf(all: readonly Reading[], client?: string): Account[] {
+export function groupByAccount(all: readonly Reading[], client?: string): QuotaAccount[] {
   const sorted = inOrder(all.filter((reading) => reading.client === client));
   const named = sorted.filter(({ account }) => account !== undefined);
   const drafts: AccountDraft[] = [];
@@ -117,23 +117,23 @@ export function accountsOf(all: readonly Reading[], client?: string): Account[] 
       id: draft.named ?? (++unnamed === 1 ? "default" : `default-${unnamed}`),
       client,
       readings: inOrder(draft.readings),
-      usedAt: maxBy(draft.readings, usedAt),
+      usedAt: maxBy(draft.readings, useTime),
     }));
-  const lastSeen = ({ readings }: Account): number => readings.at(-1)!.at;
+  const lastSeen = ({ readings }: QuotaAccount): number => readings.at(-1)!.at;
   return accounts.toSorted(
     (a, b) => lastUseHere(b) - lastUseHere(a) || b.usedAt - a.usedAt || lastSeen(b) - lastSeen(a),
   );
 }
 
 /** Whether nothing but their resets tells two accounts apart. */
-export function mayBeOne(a: Account, b: Account): boolean {
-  const identity = ({ readings }: Account): string =>
+export function mayBeSameAccount(a: QuotaAccount, b: QuotaAccount): boolean {
+  const identity = ({ readings }: QuotaAccount): string =>
     [...new Set(readings.flatMap(({ account, folder }) => account ?? folder ?? []))].toSorted().join();
   return identity(a) === identity(b);
 }
 
 /** The clients that have readings. Claude Code, which is `undefined` here, comes first. */
-export const clientsIn = (readings: readonly Reading[]): (string | undefined)[] =>
+export const listQuotaClients = (readings: readonly Reading[]): (string | undefined)[] =>
   // Sorting puts `undefined` last, whatever the comparison says.
   [...new Set(readings.map(({ client }) => client ?? ""))].toSorted().map((name) => name || undefined);
 
@@ -141,7 +141,7 @@ export const clientsIn = (readings: readonly Reading[]): (string | undefined)[] 
 export function isNews(reading: Reading, earlier: readonly Reading[]): boolean {
   const knowledge = (readings: readonly Reading[]): string =>
     JSON.stringify(
-      accountsOf(readings, reading.client).map((account) => [
+      groupByAccount(readings, reading.client).map((account) => [
         account.id,
         [...new Set(account.readings.flatMap(({ folder }) => folder ?? []))],
         latestWindows(account.readings).map(({ name, resetsAt, points, extraUsage }) => [
@@ -159,12 +159,12 @@ export function isNews(reading: Reading, earlier: readonly Reading[]): boolean {
  * Returns a function that says which of one client's accounts paid for a request: the one with the reading nearest in
  * time. It looks among the readings of the request's folder, or else of its machine, or else among all.
  */
-export function ownerAmong(
-  accounts: readonly Account[],
-): (at: number, folder?: string, machine?: string) => Account | undefined {
+export function makePayerFinder(
+  accounts: readonly QuotaAccount[],
+): (at: number, folder?: string, machine?: string) => QuotaAccount | undefined {
   if (accounts.length < 2) return () => accounts[0];
   const all = accounts
-    .flatMap((account) => account.readings.map((reading) => ({ at: usedAt(reading), reading, account })))
+    .flatMap((account) => account.readings.map((reading) => ({ at: useTime(reading), reading, account })))
     .toSorted((a, b) => a.at - b.at);
   const byPlace = new Map<string, { readonly seen: typeof all; readonly times: number[] }>();
   return (at, folder, machine) => {

@@ -3,13 +3,13 @@ import { dollars } from "../../base/figures.ts";
 import { asObject } from "../../base/json.ts";
 
 export const PERIODS = ["day", "week", "month"] as const;
-export type Period = (typeof PERIODS)[number];
+export type BudgetPeriod = (typeof PERIODS)[number];
 
-export type Budget = Readonly<Partial<Record<Period, number>>>;
+export type Budget = Readonly<Partial<Record<BudgetPeriod, number>>>;
 
 /** What has been paid of one period's budget, at list prices. */
 export interface BudgetUse {
-  readonly period: Period;
+  readonly period: BudgetPeriod;
   readonly limitUsd: number;
   /** Null if every paid request is unpriced. */
   readonly usd: number | null;
@@ -19,7 +19,7 @@ export interface BudgetUse {
   readonly subscriptionRequests: number;
 }
 
-const SPELLINGS: Readonly<Record<Period, RegExp>> = {
+const SPELLINGS: Readonly<Record<BudgetPeriod, RegExp>> = {
   day: /^(?:d|day|daily)$/,
   week: /^(?:w|wk|week|weekly)$/,
   month: /^(?:mo|month|monthly)$/,
@@ -29,7 +29,7 @@ const AMOUNT = /^(?:(?:us)?\$|usd)?\s*(\d{1,3}(?:[,_]\d{3})+|\d*)(\.\d+)?(k)?\s*
 
 const plain = (typed: string): string => typed.normalize("NFKC").trim().toLowerCase();
 
-function parsePeriod(typed: string): Period | undefined {
+function parsePeriod(typed: string): BudgetPeriod | undefined {
   const word = plain(typed).replace(/^(?:\/|per|a|each|every)[\s_-]*/, "");
   return PERIODS.find((period) => SPELLINGS[period].test(word));
 }
@@ -46,7 +46,7 @@ function parseAmount(value: unknown): { usd: number; rest: string } {
 /** `{"day": 20, "monthly": "$300"}`, `"$20 a day"`, or an amount alone, which is a month's. Null for anything else. */
 export function parseBudget(value: unknown): Budget | null {
   const byPeriod = asObject(value);
-  const budget: Partial<Record<Period, number>> = {};
+  const budget: Partial<Record<BudgetPeriod, number>> = {};
   for (const [key, typed] of Object.entries(byPeriod ?? { "": value })) {
     const { usd, rest } = parseAmount(typed);
     const period = parsePeriod(byPeriod ? key : rest || "month");
@@ -58,7 +58,7 @@ export function parseBudget(value: unknown): Budget | null {
 }
 
 /** Such as "$16.20+ of $20.00". A plus marks a sum that leaves unpriced requests out. */
-export const spentWords = ({ usd, limitUsd, unpricedRequests }: BudgetUse): string =>
+export const describeSpent = ({ usd, limitUsd, unpricedRequests }: BudgetUse): string =>
   `${usd === null ? "unpriced use" : dollars(usd) + (unpricedRequests > 0 ? "+" : "")} of ${dollars(limitUsd)}`;
 
 /** While work goes on, a budget's spend is added up this often. */

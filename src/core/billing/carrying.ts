@@ -38,7 +38,7 @@ export interface WindowLayout {
 }
 
 /** All that `carryingCosts` needs of a conversation, in a form that is cheap to store. */
-export function layoutOf({ blocks, model }: Conversation, prefixTokens: number): WindowLayout {
+export function layOutWindow({ blocks, model }: Conversation, prefixTokens: number): WindowLayout {
   // Thinking that the model drops at each prompt is in the window too briefly to place.
   const weight = (block: Block): number =>
     block.kind === "thinking" && !model.keepsThinking ? 0 : block.tokens;

@@ -1,7 +1,7 @@
 // A charge is the unit that costs are added up from: one model's usage within one request. Most requests have one.
 // A server tool, an advisor or a compaction inside the request adds another.
 import type { Miss } from "./misses.ts";
-import type { Extras, Terms, Usage } from "./usage.ts";
+import type { Extras, ServiceTerms, Usage } from "./usage.ts";
 
 /** What a request that only kept the cache warm is billed to, whether lagan made it or the client did. */
 export const REFRESH_AGENT = "cache refresh";
@@ -16,7 +16,7 @@ export interface Charge {
   /** `main`, a subagent's type, `advisor`, `compaction`, `declined attempt`, `side call` or `REFRESH_AGENT`. */
   readonly agent: string;
   readonly usage: Usage;
-  readonly terms: Terms;
+  readonly terms: ServiceTerms;
   readonly webSearches: number;
   /** False for the later passes of a call, which are no requests of their own. */
   readonly request: boolean;
@@ -51,7 +51,7 @@ export function chargeKey(messageId: string, pass = 0): number {
 }
 
 /** One call, as its response reported it. */
-export interface Billed extends Pick<
+export interface BilledCall extends Pick<
   Charge,
   "at" | "model" | "agent" | "secondHand" | "miss" | "recordedUsd" | "effort" | "headless"
 > {
@@ -64,7 +64,7 @@ export interface Billed extends Pick<
  * One charge for each pass of a call, with keys from `key` on. Only the first has what a call has once, such as
  * its miss.
  */
-export function chargesOf(key: number, call: Billed): Charge[] {
+export function splitIntoCharges(key: number, call: BilledCall): Charge[] {
   const { passes, extras, at, model, agent, finished, secondHand, miss, recordedUsd, effort, headless } =
     call;
   const charges: Charge[] = [];

@@ -5,7 +5,7 @@
 // 20k and writes 85k has missed 80k, and grown by 5k. `rewrittenTokens` finds that figure from the bills alone.
 //
 // A bill does not say why. So each client's reader collects `MissEvidence` on the time between the two requests, and
-// `causeOf` picks one cause. Several can be true at once, such as a long pause and a new client version.
+// `diagnoseMiss` picks one cause. Several can be true at once, such as a long pause and a new client version.
 import { TTL_MS } from "./cache.ts";
 import { duration } from "../../base/figures.ts";
 import { cachedTokens, type Ttl, type Usage } from "./usage.ts";
@@ -50,7 +50,7 @@ export function rewrittenTokens(cachedBefore: number, usage: Usage): number {
 }
 
 /** A request outside the conversation that used its cache, and how much of that it kept warm. */
-export interface Refreshed {
+export interface CacheRefresh {
   readonly at: number;
   readonly tokens: number;
 }
@@ -59,13 +59,13 @@ export interface Refreshed {
  * When the tokens that a request wrote again were last used. A refresh during a tool call leaves the newest step
  * out, so if the request still read all that the refresh kept, the rest has been idle since `requestedAt`.
  */
-export function rewrittenSince(requestedAt: number, refresh: Refreshed | undefined, usage: Usage): number {
+export function rewrittenSince(requestedAt: number, refresh: CacheRefresh | undefined, usage: Usage): number {
   if (!refresh || rewrittenTokens(refresh.tokens, usage) === 0) return requestedAt;
   return Math.max(requestedAt, refresh.at);
 }
 
 /** The settings of a request that the cache depends on. */
-export interface Setting {
+export interface CacheSettings {
   readonly model: string;
   readonly ttl: Ttl;
   /** The client's version. */
@@ -76,8 +76,8 @@ export interface Setting {
 
 /** What is known of the time between two requests. */
 interface MissEvidence {
-  readonly before: Setting;
-  readonly after: Setting;
+  readonly before: CacheSettings;
+  readonly after: CacheSettings;
   readonly gapMs: number;
   /** Whether an earlier request of the session was cached for an hour. */
   readonly hadHour: boolean;
@@ -99,7 +99,7 @@ type Diagnosis = Pick<Miss, "cause" | "detail">;
  * Names the cause of a miss: the first one below that would have been enough alone. A cause comes before its symptoms,
  * as a new client version comes before the changed tools that it brings. With no evidence it is `unknown`.
  */
-export function causeOf({ before, after, gapMs, hadHour, apiReason, events }: MissEvidence): Diagnosis {
+export function diagnoseMiss({ before, after, gapMs, hadHour, apiReason, events }: MissEvidence): Diagnosis {
   const blame = (cause: MissCause, detail = events.get(cause) ?? ""): Diagnosis => ({ cause, detail });
   const isExpired = gapMs > TTL_MS[before.ttl];
   const isSameModel = before.model === after.model;

@@ -180,7 +180,7 @@ export function modelTable(overrides: Readonly<Record<string, ModelOverride>> = 
 }
 
 /** The list prices for a request with a prompt of this size, made at `at` or else today. Undefined if unpriced. */
-export function pricesAt(model: Model, promptTokens: number, at = Infinity): Prices | undefined {
+export function findListPrices(model: Model, promptTokens: number, at = Infinity): Prices | undefined {
   const period = model.earlier?.find(({ until }) => at < until) ?? model;
   const tier = period.longContext;
   const applies = tier && promptTokens > tier.aboveTokens && (tier.until === undefined || at < tier.until);

@@ -1,28 +1,28 @@
 // What billed tokens cost.
 import type { Conversation } from "../conversation/conversation.ts";
 import type { Charge } from "./charge.ts";
-import { pricesAt, scaled, type Model, type ModelTable, type Prices } from "./models.ts";
-import { promptTokens, STANDARD_TERMS, type Terms, type Usage } from "./usage.ts";
+import { findListPrices, scaled, type Model, type ModelTable, type Prices } from "./models.ts";
+import { promptTokens, STANDARD_TERMS, type ServiceTerms, type Usage } from "./usage.ts";
 
 const BATCH_FACTOR = 0.5;
 const ULTRAFAST_FACTOR = 6;
 export const WEB_SEARCH_USD = 0.01;
 
 /** What a request's terms multiply the list prices by. Undefined for fast mode on a model that has no price for it. */
-function priceFactor(model: Model, { fast, ultrafast, regional, batch }: Terms): number | undefined {
+function priceFactor(model: Model, { fast, ultrafast, regional, batch }: ServiceTerms): number | undefined {
   const fastFactor = ultrafast ? ULTRAFAST_FACTOR : model.fastFactor;
   const speed = fast ? fastFactor : 1;
   return speed && speed * (regional ? model.regionalFactor : 1) * (batch ? BATCH_FACTOR : 1);
 }
 
 /** The prices of one pass, under its terms. Undefined if the model, or its fast mode, is unpriced. */
-export function pricesFor(
+export function findPassPrices(
   usage: Usage,
   model: Model,
   terms = STANDARD_TERMS,
   at = Infinity,
 ): Prices | undefined {
-  const list = pricesAt(model, promptTokens(usage), at);
+  const list = findListPrices(model, promptTokens(usage), at);
   const factor = priceFactor(model, terms);
   if (!list || factor === undefined) return undefined;
   return factor === 1 ? list : scaled(list, factor);
@@ -47,14 +47,14 @@ export function writeUsd(usage: Usage, prices: Prices): number {
 }
 
 /** What all of a pass's tokens cost. */
-export function usdOf(usage: Usage, prices: Prices): number {
+export function usageUsd(usage: Usage, prices: Prices): number {
   const microUsd = usage.input * prices.input + usage.output * prices.output + usage.read * prices.read;
   return microUsd / 1e6 + writeUsd(usage, prices);
 }
 
 /** What a charge's tokens and web searches cost. */
 export function chargeUsd(charge: Pick<Charge, "usage" | "webSearches">, prices: Prices): number {
-  return usdOf(charge.usage, prices) + charge.webSearches * WEB_SEARCH_USD;
+  return usageUsd(charge.usage, prices) + charge.webSearches * WEB_SEARCH_USD;
 }
 
 /** A client records one sum for a request. Reports that split it by kind of token assume these common ratios. */
@@ -66,7 +66,7 @@ const USUAL_RATIOS: Prices = { input: 1, output: 5, write5m: 1.25, write1h: 2, r
  */
 export function recordedPrices(charge: Pick<Charge, "usage" | "recordedUsd">): Prices | undefined {
   const { usage, recordedUsd } = charge;
-  return recordedUsd ? scaled(USUAL_RATIOS, recordedUsd / usdOf(usage, USUAL_RATIOS)) : undefined;
+  return recordedUsd ? scaled(USUAL_RATIOS, recordedUsd / usageUsd(usage, USUAL_RATIOS)) : undefined;
 }
 
 /** What a charge costs at the prices of its own model, terms and time, or else as its client recorded it, if it did. */
@@ -74,7 +74,7 @@ export function listUsd(
   charge: Pick<Charge, "usage" | "webSearches" | "model" | "terms" | "at" | "recordedUsd">,
   models: ModelTable,
 ): number | undefined {
-  const prices = pricesFor(charge.usage, models(charge.model), charge.terms, charge.at);
+  const prices = findPassPrices(charge.usage, models(charge.model), charge.terms, charge.at);
   return prices ? chargeUsd(charge, prices) : charge.recordedUsd;
 }
 

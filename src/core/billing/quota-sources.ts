@@ -2,16 +2,16 @@
 // Codex's files, a refused request's row, and the headers of a reply. What a source gets wrong is left out.
 import { duration, percent } from "../../base/figures.ts";
 import { asArray, asObject, asString } from "../../base/json.ts";
-import { DAY_MS, HOUR_MS, MINUTE_MS, timeOf } from "../../base/time.ts";
-import { isWindowName, lengthMsOf, runsOutAt, windowName, type WindowUse } from "./quota.ts";
+import { DAY_MS, HOUR_MS, MINUTE_MS, parseEpochMs } from "../../base/time.ts";
+import { isWindowName, windowLengthMs, predictRunOut, windowName, type WindowUse } from "./quota.ts";
 import type { Reading } from "./readings.ts";
 
 /** What one answer says of the quota. */
-export type Said = Pick<Reading, "windows" | "extraUsage">;
+export type QuotaAnswer = Pick<Reading, "windows" | "extraUsage">;
 
 /** One window, or none if its figures make no sense. */
 function readWindow(name: unknown, used: unknown, resets: unknown, title?: string): WindowUse[] {
-  const resetsAt = timeOf(resets);
+  const resetsAt = parseEpochMs(resets);
   const isValid = isWindowName(name) && typeof used === "number" && used >= 0 && used < 1e4 && resetsAt > 0;
   if (!isValid) return [];
   return [{ name, ...(title && { title }), usedPercent: Math.round(used * 10) / 10, resetsAt }];
@@ -30,7 +30,7 @@ export const fromPlugin = (limits: unknown): WindowUse[] =>
     .flatMap((limit) => readWindow(limit?.kind, limit?.percentUsed, limit?.resetsAt));
 
 /** Codex gives a window's length, in either slot. A limit whose id is not `codex` is one model's own. */
-export function fromCodex(limits: unknown, model = ""): Said {
+export function fromCodex(limits: unknown, model = ""): QuotaAnswer {
   const { limit_id: id, limit_name: title, primary, secondary, credits } = asObject(limits) ?? {};
   // Spark has limits of its own, and real rollouts file them under the plan's id.
   const scope = (id ?? "codex") === "codex" ? /spark/.exec(model)?.[0] : asString(id);
@@ -44,7 +44,7 @@ export function fromCodex(limits: unknown, model = ""): Said {
 }
 
 /** The row of a request that was refused for want of quota. */
-export function fromRefusal(limits: unknown): Said {
+export function fromRefusal(limits: unknown): QuotaAnswer {
   const { status, rateLimitType, resetsAt, utilization, isUsingOverage } = asObject(limits) ?? {};
   const used = status === "rejected" ? 100 : Number(utilization) * 100;
   return { windows: readWindow(rateLimitType, used, resetsAt), extraUsage: isUsingOverage === true };
@@ -74,7 +74,7 @@ function readLimit(headers: QuotaHeaders, key: string): { used: number; resetsAt
 }
 
 /** Reads a subscription's windows from a reply's headers, and whether use beyond them is being paid for. */
-export function fromHeaders(headers: QuotaHeaders): Said {
+export function fromHeaders(headers: QuotaHeaders): QuotaAnswer {
   const keys = Object.keys(headers).flatMap((name) => /^unified-(\w+)-reset$/.exec(name)?.[1] ?? []);
   const listed = keys.flatMap((key) => {
     const { used, resetsAt, isSpent } = readLimit(headers, key);
@@ -107,7 +107,9 @@ export interface QuotaWindow {
 
 function subscriptionLimit(headers: QuotaHeaders, key: string, at: number): QuotaWindow {
   const { used, resetsAt, isSpent } = readLimit(headers, key);
-  const exhaustedAt = isSpent ? at : runsOutAt(used, at, resetsAt, lengthMsOf(nameHeaderKey(key) ?? ""));
+  const exhaustedAt = isSpent
+    ? at
+    : predictRunOut(used, at, resetsAt, windowLengthMs(nameHeaderKey(key) ?? ""));
   return { name: key, used, resetsAt: resetsAt || null, exhaustedAt };
 }
 

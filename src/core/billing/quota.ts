@@ -42,28 +42,28 @@ export function windowName(lengthMs: number, scope?: string): string {
 }
 
 /** The length that a window's name gives. Zero for any other text. */
-export function lengthMsOf(name: string): number {
+export function windowLengthMs(name: string): number {
   const { count, unit } = parseName(name);
   return count * UNIT_MS[unit];
 }
 
 /** The models that a window is for, such as "Fable". Undefined for a limit on the whole plan. */
-export function scopeOf({ name, title }: Named): string | undefined {
+export function scopeTitle({ name, title }: Named): string | undefined {
   const { scope } = parseName(name);
   if (scope === undefined) return undefined;
   return title ?? SCOPE_TITLES.get(scope) ?? scope[0]!.toUpperCase() + scope.slice(1).replaceAll("_", " ");
 }
 
 /** Whether a request to this model counts against the window. */
-export function covers(window: Named, model: string): boolean {
+export function coversModel(window: Named, model: string): boolean {
   const plain = (text: string): string => text.toLowerCase().replace(/[^a-z0-9]/g, "");
-  return plain(model).includes(plain(scopeOf(window) ?? ""));
+  return plain(model).includes(plain(scopeTitle(window) ?? ""));
 }
 
 /** Such as "5h" or "7d Fable". */
 export function windowLabel(window: Named): string {
   const { count, unit } = parseName(window.name);
-  return `${count}${unit[0]} ${scopeOf(window) ?? ""}`.trim();
+  return `${count}${unit[0]} ${scopeTitle(window) ?? ""}`.trim();
 }
 
 /** Such as "Five-hour" or "30-day". */
@@ -84,7 +84,7 @@ export const isSameWindow = (a: Omit<WindowUse, "usedPercent">, b: Omit<WindowUs
 export const SETTLING_MS = 300_000;
 
 /** When a window is used up at its average pace so far. Null if it lasts until its reset, or if that cannot be told. */
-export function runsOutAt(used: number, at: number, resetsAt: number, lengthMs: number): number | null {
+export function predictRunOut(used: number, at: number, resetsAt: number, lengthMs: number): number | null {
   if (used >= 1) return at;
   const elapsedMs = at - (resetsAt - lengthMs);
   const end = elapsedMs >= SETTLING_MS ? at + (elapsedMs * (1 - used)) / used : Infinity;

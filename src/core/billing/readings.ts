@@ -5,7 +5,7 @@
 // which figure holds is decided by when each was asked for, and never by its size.
 import { sumBy } from "../../base/lists.ts";
 import { MINUTE_MS } from "../../base/time.ts";
-import { isSameWindow, lengthMsOf, type WindowUse } from "./quota.ts";
+import { isSameWindow, windowLengthMs, type WindowUse } from "./quota.ts";
 
 export interface Reading {
   /** When it was seen, in epoch milliseconds. */
@@ -30,7 +30,7 @@ export interface Reading {
 export const REPEAT_MS = 10 * MINUTE_MS;
 
 /** When its account was in use. */
-export const usedAt = ({ at, askedAt }: Reading): number => askedAt ?? at;
+export const useTime = ({ at, askedAt }: Reading): number => askedAt ?? at;
 
 const totalUse = ({ windows }: Reading): number => sumBy(windows, (use) => use.usedPercent);
 
@@ -39,7 +39,7 @@ export const inOrder = (readings: readonly Reading[]): Reading[] =>
   readings.toSorted(
     (a, b) =>
       a.at - b.at ||
-      usedAt(a) - usedAt(b) ||
+      useTime(a) - useTime(b) ||
       totalUse(a) - totalUse(b) ||
       JSON.stringify(a).localeCompare(JSON.stringify(b)),
   );
@@ -73,13 +73,13 @@ const JITTER_POINTS = 2;
 function isOutdated(reading: Reading, { usedPercent }: WindowUse, known: QuotaHistory): boolean {
   const rise = usedPercent - known.points.at(-1)!.usedPercent;
   const mayBeRepeat = reading.source === "statusline" && reading.askedAt === undefined;
-  if (rise < 0) return mayBeRepeat || usedAt(reading) < known.changedAt;
+  if (rise < 0) return mayBeRepeat || useTime(reading) < known.changedAt;
   // This is how a figure from before a clearing comes back.
-  return rise > JITTER_POINTS && usedAt(reading) < (known.latest.askedAt ?? 0);
+  return rise > JITTER_POINTS && useTime(reading) < (known.latest.askedAt ?? 0);
 }
 
 /** Each window of this name in one account's readings, which are in order. The one that was last in use comes last. */
-export function windowsOf(readings: readonly Reading[], name: string): QuotaHistory[] {
+export function traceWindows(readings: readonly Reading[], name: string): QuotaHistory[] {
   const windows: QuotaHistory[] = [];
   for (const reading of readings) {
     const { at, extraUsage } = reading;
@@ -90,7 +90,7 @@ export function windowsOf(readings: readonly Reading[], name: string): QuotaHist
     if (window && isOutdated(reading, use, window)) continue;
     const last = window?.points.at(-1);
     if (!window || usedPercent < last!.usedPercent - JITTER_POINTS) {
-      const startedAt = last?.at ?? resetsAt - lengthMsOf(name);
+      const startedAt = last?.at ?? resetsAt - windowLengthMs(name);
       window = { name, title, resetsAt, startedAt, points: [], latest: reading, changedAt: at, extraUsage };
       windows.push(window);
     }
@@ -99,7 +99,7 @@ export function windowsOf(readings: readonly Reading[], name: string): QuotaHist
     window.latest = reading;
     window.extraUsage = usedPercent >= 100 ? (extraUsage ?? window.extraUsage) : undefined;
   }
-  return windows.toSorted((a, b) => usedAt(a.latest) - usedAt(b.latest));
+  return windows.toSorted((a, b) => useTime(a.latest) - useTime(b.latest));
 }
 
 /** The last window of each name that one account's readings have, the shortest first. */
@@ -108,9 +108,9 @@ export function latestWindows(readings: readonly Reading[]): QuotaHistory[] {
   const lastAt = readings.at(-1)?.at ?? 0;
   return (
     [...names]
-      .toSorted((a, b) => lengthMsOf(a) - lengthMsOf(b) || a.localeCompare(b))
-      .flatMap((name) => windowsOf(readings, name).at(-1) ?? [])
+      .toSorted((a, b) => windowLengthMs(a) - windowLengthMs(b) || a.localeCompare(b))
+      .flatMap((name) => traceWindows(readings, name).at(-1) ?? [])
       // A limit that went unmentioned for a whole window is no longer the plan's.
-      .filter(({ name, resetsAt }) => lastAt < resetsAt + lengthMsOf(name))
+      .filter(({ name, resetsAt }) => lastAt < resetsAt + windowLengthMs(name))
   );
 }

@@ -37,7 +37,7 @@ export function startsAnotherReply(last: SeenReply | undefined, { given, usage }
 }
 
 /** The reply that a row belongs to. `reused` says whether its id is known to name several. */
-export function replyOf(last: SeenReply | undefined, row: ReplyRow, reused: boolean): SeenReply {
+export function identifyReply(last: SeenReply | undefined, row: ReplyRow, reused: boolean): SeenReply {
   const { given, at, usage, finished } = row;
   const tokens = windowTokens(usage);
   const goesOn = last?.given === given && !startsAnotherReply(last, row);

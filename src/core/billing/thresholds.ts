@@ -21,24 +21,25 @@ export const THRESHOLDS = [80, 95, 100] as const;
 export const LEAST_WARNED_PERCENT = 50;
 
 /** How one window of a limit stands. */
-export interface Level {
+export interface LimitLevel {
   readonly usedPercent: number;
   /** At its pace so far, it runs out before its reset. */
   readonly runsShort: boolean;
 }
 
-const UNUSED: Level = { usedPercent: 0, runsShort: false };
+const UNUSED: LimitLevel = { usedPercent: 0, runsShort: false };
 
-const passed = ({ usedPercent }: Level): number => THRESHOLDS.filter((each) => usedPercent >= each).length;
+const passed = ({ usedPercent }: LimitLevel): number =>
+  THRESHOLDS.filter((each) => usedPercent >= each).length;
 
 interface Judgement {
   readonly warns: boolean;
   /** What to pass as `told` from now on. Undefined if that stays as it is. */
-  readonly told?: Level;
+  readonly told?: LimitLevel;
 }
 
 /** Says whether a window at this level is worth a warning. `told` is what the user already knows of it. */
-export function judgeLevel(level: Level, told: Level = UNUSED): Judgement {
+export function judgeLevel(level: LimitLevel, told: LimitLevel = UNUSED): Judgement {
   // A provider can clear a limit before its reset, and it is then news again when it fills.
   const isCleared = level.usedPercent < told.usedPercent / 2;
   const known = isCleared ? UNUSED : told;

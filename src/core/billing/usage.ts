@@ -21,7 +21,7 @@ export interface BilledUsage {
 }
 
 /** Terms of service that change a request's price. */
-export interface Terms {
+export interface ServiceTerms {
   readonly fast: boolean;
   /** OpenAI's tier above its fast one. `fast` is then set too. */
   readonly ultrafast?: boolean;
@@ -32,7 +32,7 @@ export interface Terms {
 
 /** What a `usage` object bills beyond the response's own passes. */
 export interface Extras {
-  readonly terms: Terms;
+  readonly terms: ServiceTerms;
   readonly webSearches: number;
   /** Passes that the top level leaves out. One without a model ran on the response's own. */
   readonly others: readonly {
@@ -52,7 +52,7 @@ export interface Call extends BilledUsage {
   readonly model: string;
   /** When the request started, in epoch milliseconds; NaN if unknown. */
   readonly at: number;
-  readonly terms: Terms;
+  readonly terms: ServiceTerms;
 }
 
 /** All that a pass sent, whether or not it was cached. */
@@ -120,10 +120,10 @@ export function readUsage(value: unknown): BilledUsage | undefined {
 /** A Bedrock inference profile for one geography, as opposed to `global.`. */
 const REGIONAL_PROFILE = /(?:^|\/)(?!global\.)[a-z-]+\.anthropic\./;
 
-export const STANDARD_TERMS: Terms = { fast: false, regional: false, batch: false };
+export const STANDARD_TERMS: ServiceTerms = { fast: false, regional: false, batch: false };
 
 /** Reads the terms from a `usage` object, and from the id of the model that it is for. */
-export function readTerms(raw: JsonObject | undefined, model: string): Terms {
+export function readTerms(raw: JsonObject | undefined, model: string): ServiceTerms {
   const fast = raw?.speed === "fast";
   const regional = raw?.inference_geo === "us" || REGIONAL_PROFILE.test(model);
   const batch = raw?.service_tier === "batch";
@@ -156,12 +156,12 @@ export function cachedTokens(usage: Usage): number {
 }
 
 /** Of two bills of one response, the one with more output. A response's early rows can hold only a stub count. */
-export function fuller<T extends BilledUsage>(a: T | undefined, b: T | undefined): T | undefined {
+export function pickFullerBill<T extends BilledUsage>(a: T | undefined, b: T | undefined): T | undefined {
   return !a || (b && outputTokens(b) >= outputTokens(a)) ? b : a;
 }
 
 /** The terms of one of OpenAI's service tiers. Its flex tier has the batch price. */
-export function termsOfTier(tier: unknown): Terms {
+export function readTierTerms(tier: unknown): ServiceTerms {
   if (tier === "ultrafast") return { ...STANDARD_TERMS, fast: true, ultrafast: true };
   const fast = tier === "priority" || tier === "fast";
   const batch = tier === "flex";

@@ -77,7 +77,7 @@ function sharesOfCall({ kind }: Block, call: ToolCall, result: Block | undefined
 }
 
 /** Returns a function that says which files, or what else, one of these blocks is about. Its weights add up to 1. */
-export function sharesAmong(blocks: readonly Block[]): (block: Block) => BlockShare[] {
+export function makeFileSharer(blocks: readonly Block[]): (block: Block) => BlockShare[] {
   // Where a result has several parts, the longest is the output and the others are the client's notes.
   const results = new Map<ToolCall | undefined, Block>();
   for (const block of blocks)
@@ -92,7 +92,7 @@ export function sharesAmong(blocks: readonly Block[]): (block: Block) => BlockSh
 }
 
 /** A block's tokens in whole numbers, one for each share. */
-export const tokensOfShares = ({ tokens }: Block, shares: readonly BlockShare[]): number[] =>
+export const splitTokens = ({ tokens }: Block, shares: readonly BlockShare[]): number[] =>
   apportion(
     tokens,
     shares.map(({ weight }) => weight),

@@ -15,7 +15,7 @@ import {
   type JsonObject,
   type JsonPath,
 } from "../../base/json.ts";
-import { INDEX, indexIn } from "../cut/old-cuts.ts";
+import { OLD_INDEX_LABEL, findOldIndex } from "../cut/old-cuts.ts";
 import { pointerForm } from "../cut/pointer.ts";
 import { readLog, formatSaid, splitLog } from "../cut/log-text.ts";
 import { parseFrame, MOVED } from "../move/frame.ts";
@@ -86,8 +86,8 @@ function logBlock(log: string, place: BlockPlace, toolUseId: string): Block {
 
 /** Makes the block for a text that is not in a tool's result, and recognises what lagan itself left there. */
 export function textBlock(text: string, place: BlockPlace, role: TextRole): Block {
-  if (role.kind === "injected" && indexIn(text))
-    return makeBlock(measure(text), place, { kind: "injected", label: INDEX });
+  if (role.kind === "injected" && findOldIndex(text))
+    return makeBlock(measure(text), place, { kind: "injected", label: OLD_INDEX_LABEL });
   if (role.kind === "summary" && parseFrame(text))
     return makeBlock(measure(text), place, { kind: "summary", label: MOVED });
   const form = role.kind === "injected" ? pointerForm(text) : undefined;
@@ -213,17 +213,17 @@ function callBlocks(
 }
 
 /**
- * Makes the unweighed blocks of one message's `content`, which lies at `place`. `roleOf` says what each plain text in
+ * Makes the unweighed blocks of one message's `content`, which lies at `place`. `classifyText` says what each plain text in
  * it is. Its calls are added to `open`, and its results take theirs out. `folder` is where its tool calls ran.
  */
 export function readContent(
   content: unknown,
   place: BlockPlace,
-  roleOf: (text: string) => TextRole,
+  classifyText: (text: string) => TextRole,
   open?: OpenCalls,
   folder?: string,
 ): Block[] {
-  if (typeof content === "string") return [textBlock(content, place, roleOf(content))];
+  if (typeof content === "string") return [textBlock(content, place, classifyText(content))];
   if (!Array.isArray(content)) return [];
   const parts = content.map((entry: unknown, i): Block[] => {
     const part = asObject(entry);
@@ -231,7 +231,7 @@ export function readContent(
     switch (part?.type) {
       case "text": {
         const text = asString(part.text) ?? "";
-        return [textBlock(text, descend(at, "text"), roleOf(text))];
+        return [textBlock(text, descend(at, "text"), classifyText(text))];
       }
       case "thinking":
       case "redacted_thinking":
@@ -242,9 +242,15 @@ export function readContent(
         return resultBlocks(part, at, open);
       case "image":
       case "document":
-        return [mediaBlock(part, at, { kind: roleOf("").kind, label: roleOf("").label, hold: "valued" })];
+        return [
+          mediaBlock(part, at, {
+            kind: classifyText("").kind,
+            label: classifyText("").label,
+            hold: "valued",
+          }),
+        ];
       default:
-        return [opaqueBlock(entry, at, roleOf("").kind === "reply" ? "reply" : "injected")];
+        return [opaqueBlock(entry, at, classifyText("").kind === "reply" ? "reply" : "injected")];
     }
   });
   return parts.length === 1 ? parts[0]! : parts.flat();

@@ -31,7 +31,7 @@ export type BlockKind =
 /** What protects a block: nothing, every level below `max`, or every level. */
 export type Hold = "none" | "valued" | "always";
 
-export type Form =
+export type BlockForm =
   | "text"
   | "image"
   | "document"
@@ -83,7 +83,7 @@ export interface Facts {
 /** A reader gives blocks with no `tokens`. A Conversation holds weighed copies of them, which nothing changes. */
 export interface Block extends TextSize {
   readonly kind: BlockKind;
-  readonly form: Form;
+  readonly form: BlockForm;
   /** The name of an injected block's kind, or of an input's field. */
   readonly label: string;
   /** Which of the source's messages holds the block. */
@@ -189,7 +189,7 @@ export function copyBlock(block: Block, step: number, tokens: number): Block {
 }
 
 /** The block that a reader gave, by which the copies of one block can be matched. */
-export const originOf = (block: Block): Block => block.origin ?? block;
+export const originalBlock = (block: Block): Block => block.origin ?? block;
 
 export function isFromModel({ kind }: Block): boolean {
   return kind === "reply" || kind === "thinking" || kind === "call" || kind === "input";
@@ -211,7 +211,7 @@ export function isCut({ form }: Block): boolean {
 export type Step = readonly Block[];
 
 /** Splits a conversation's blocks into its steps, in order. */
-export function* stepsOf(blocks: readonly Block[]): Generator<Step> {
+export function* splitSteps(blocks: readonly Block[]): Generator<Step> {
   for (let start = 0, end = 0; start < blocks.length; start = end) {
     while (blocks[end]?.step === blocks[start]!.step) end++;
     yield blocks.slice(start, end);
@@ -248,7 +248,14 @@ export interface Assembled {
 }
 
 /** Makes a conversation whose blocks the caller may weigh. Each is given its step, and each result its call. */
-export function assemble({ blocks, calls, model, stepOf, dropsOrphans, handedOver }: Unweighed): Assembled {
+export function assembleConversation({
+  blocks,
+  calls,
+  model,
+  stepOf,
+  dropsOrphans,
+  handedOver,
+}: Unweighed): Assembled {
   if (handedOver) for (const block of blocks) block.step = stepOf(block.source);
   const own = handedOver ? blocks : blocks.map((block) => copyBlock(block, stepOf(block.source), 0));
   const orphans = pairResults(own);

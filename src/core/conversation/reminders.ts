@@ -44,7 +44,7 @@ export const REPORT: TextRole = {
 const SENT_REPORT = /^(?:<system-reminder>\n)?\[SYSTEM NOTIFICATION[^<]*<task-notification>/;
 
 /** Says whether a text in the user's role is a prompt, or which kind of note. A note of no known kind is never cut. */
-export function sentTextRole(text: string): TextRole {
+export function classifySentText(text: string): TextRole {
   const closed = /<\/task-notification>\s*(?:<\/system-reminder>\s*)?$/.test(text.slice(-80));
   if (closed && SENT_REPORT.test(text) && !text.includes(REMINDER_TAG, 1)) return REPORT;
   if (!text.startsWith(REMINDER_TAG)) return { kind: "prompt" };

@@ -231,7 +231,7 @@ export function isRecall({ family, target }: ToolCall): boolean {
 }
 
 /** Whether a call has lagan search for these words, through its tool or the shell. */
-export function isSearchFor({ name }: ToolCall, input: string, words: readonly string[]): boolean {
+export function searchesWords({ name }: ToolCall, input: string, words: readonly string[]): boolean {
   if (!SEARCH_TOOL.test(name)) {
     const given = SEARCH_COMMAND.exec(input)?.[1];
     return given !== undefined && words.every((word) => given.includes(word));
@@ -267,7 +267,7 @@ export const printsLikeShell = (call: ToolCall): boolean =>
 export const changesFile = ({ family }: Pick<ToolCall, "family">): boolean => /Edit$|^Write$/.test(family);
 
 /** The files that a call reads or changes. */
-export const filesOf = ({ printed, changed }: ToolCall): string[] => [
+export const listCallFiles = ({ printed, changed }: ToolCall): string[] => [
   ...listShownFiles(printed),
   ...changed.map(({ file }) => file),
 ];

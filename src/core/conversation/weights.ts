@@ -4,18 +4,18 @@
 // share out what was billed. A step is one response, and the results and prompts that follow it until the next. Say
 // that a request of 20,000 tokens got a response of 300, and the next request had 21,500:
 //
-// 1. `weighAhead` shares the 300 among the response's blocks, and gives the blocks after it their estimates.
-// 2. `anchor` sees that the prompt grew by 1,500, and scales those later blocks to the 1,200 that are left. If that is
+// 1. `weighStep` shares the 300 among the response's blocks, and gives the blocks after it their estimates.
+// 2. `correctByGrowth` sees that the prompt grew by 1,500, and scales those later blocks to the 1,200 that are left. If that is
 //    far from their estimates, something happened that the source does not record, and the estimates stand.
 // 3. `fitWindow` compares the sum with the last billed request, which is the window. What the blocks do not explain is
 //    the prefix (the system prompt and tools) or else unattributed. If they weigh too much, they are scaled down.
 //
 // A `Call` here is one billed request, and `calls[n - 1]` made the response of step n. Its `passes` are the usage of
 // each model that worked on it, and the first has the prompt as the client sent it. These functions set `block.tokens`
-// in place, so they are given only the copies that `assemble` makes.
+// in place, so they are given only the copies that `assembleConversation` makes.
 import { apportion } from "../../base/apportion.ts";
 import {
-  assemble,
+  assembleConversation,
   isFromModel,
   isMedia,
   sumTokens,
@@ -41,12 +41,12 @@ const isVisible = (block: Block): boolean => isFromModel(block) && !isThinking(b
 export const scaleUnits = (units: number, model: Model): number => Math.round(units * model.tokenScale);
 
 /** A block's tokens by estimate alone, with no regard to what was billed. */
-export function unanchoredTokens(block: Block, model: Model): number {
+export function estimateTokens(block: Block, model: Model): number {
   return block.image ? imageTokens(block.image, model) : scaleUnits(block.units, model);
 }
 
 /** The blocks of each step, in order; index 0 is what came before the first response. */
-export function byStep({ blocks, calls }: Conversation): Block[][] {
+export function groupByStep({ blocks, calls }: Conversation): Block[][] {
   const steps = Array.from({ length: calls.length + 1 }, (): Block[] => []);
   for (const block of blocks) steps[block.step]?.push(block);
   return steps;
@@ -64,8 +64,8 @@ function isUndercounted(call: Call, visibleTokens: number): boolean {
 }
 
 /** Weighs a step with no help from the next request: its response by the output count of `call`, the rest by estimate. */
-export function weighAhead(step: readonly Block[], call: Call | undefined, model: Model): void {
-  for (const block of step) block.tokens = unanchoredTokens(block, model);
+export function weighStep(step: readonly Block[], call: Call | undefined, model: Model): void {
+  for (const block of step) block.tokens = estimateTokens(block, model);
   const thinking = step.filter(isThinking);
   const visible = step.filter(isVisible);
   const shown = sumTokens(visible);
@@ -77,8 +77,8 @@ export function weighAhead(step: readonly Block[], call: Call | undefined, model
   if (output - thought <= shown * TRUST.high + RESPONSE_SLACK_TOKENS) rescale(visible, output - thought);
 }
 
-/** Corrects a step, after `weighAhead`, by how much the prompt grew from its own request to the next. */
-export function anchor(step: readonly Block[], call: Call, next: Call): void {
+/** Corrects a step, after `weighStep`, by how much the prompt grew from its own request to the next. */
+export function correctByGrowth(step: readonly Block[], call: Call, next: Call): void {
   if (next.model !== call.model) return;
   const thinking = step.filter(isThinking);
   const shown = sumTokens(step.filter(isVisible));
@@ -100,15 +100,15 @@ export function anchor(step: readonly Block[], call: Call, next: Call): void {
 }
 
 /** Assembles a conversation, and gives each block what it weighed when it was first sent, in its last model's tokens. */
-export function weigh(unweighed: Unweighed, modelOf: (id: string) => Model): Assembled {
-  const { conversation, orphans } = assemble(unweighed);
+export function weighConversation(unweighed: Unweighed, modelOf: (id: string) => Model): Assembled {
+  const { conversation, orphans } = assembleConversation(unweighed);
   const { calls, model } = conversation;
-  for (const [index, step] of byStep(conversation).entries()) {
+  for (const [index, step] of groupByStep(conversation).entries()) {
     const call = calls[index - 1];
     const own = call ? modelOf(call.model) : model;
     const next = calls[index];
-    weighAhead(step, call, own);
-    if (call && next) anchor(step, call, next);
+    weighStep(step, call, own);
+    if (call && next) correctByGrowth(step, call, next);
     // After a switch of model, the whole history is counted by the new tokenizer.
     const ratio = model.tokenScale / own.tokenScale;
     if (ratio !== 1)
@@ -180,7 +180,7 @@ export function weighWindow(
   modelOf: (id: string) => Model,
   hintsOf: (weighed: Conversation) => WindowHints,
 ): Weighed & Assembled {
-  const weighed = weigh(unweighed, modelOf);
+  const weighed = weighConversation(unweighed, modelOf);
   return { ...weighed, window: fitWindow(weighed.conversation, hintsOf(weighed.conversation)) };
 }
 

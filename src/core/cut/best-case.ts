@@ -2,10 +2,10 @@
 // that from this bound, which looks at each step by itself and so costs far less than a plan.
 //
 // It must never leave out a block that `planCut` takes. It may count one that a rule or a guard would keep.
-import { isFromModel, stepsOf, type Block, type Conversation } from "../conversation/conversation.ts";
-import { isPaired, type CutOptions } from "./cut.ts";
-import { isCandidate } from "./judge.ts";
-import { inPluginReach, isStale } from "./reach.ts";
+import { isFromModel, splitSteps, type Block, type Conversation } from "../conversation/conversation.ts";
+import { isPairedThinking, type CutOptions } from "./cut.ts";
+import { mayBecomePointer } from "./judge.ts";
+import { listPluginEditable, isStaleNote } from "./reach.ts";
 
 /** The most that any cut takes if it edits nothing before `firstStep`. */
 interface BestCase {
@@ -17,7 +17,7 @@ interface BestCase {
 
 /** Only a note that the client injected can be dropped outright, and a plugin can drop only the stale ones. */
 const mayBeDead = (block: Block, { reach }: CutOptions): boolean =>
-  reach === "all" ? block.kind === "injected" : isStale(block);
+  reach === "all" ? block.kind === "injected" : isStaleNote(block);
 
 /** A round is folded only if all its blocks can go. */
 function mayLeaveWithRound(block: Block, options: CutOptions): boolean {
@@ -41,7 +41,7 @@ function mayBeFolded(step: readonly Block[], before: readonly Block[], options: 
 export function bestCases({ blocks, model }: Conversation, options: CutOptions): BestCase[] {
   const { keep, fold, reach } = options;
   const lastStep = blocks.at(-1)?.step ?? 0;
-  const steps = [...stepsOf(blocks)];
+  const steps = [...splitSteps(blocks)];
   const cases: BestCase[] = [];
   let freedTokens = 0;
   let carriedTokens = 0;
@@ -56,9 +56,10 @@ export function bestCases({ blocks, model }: Conversation, options: CutOptions):
       // The model's words stay in a log, where they weigh what the estimate says.
       if (isFolded && block.kind === "reply")
         tokens += Math.max(0, block.tokens - block.units * model.tokenScale);
-      else if (isFolded || (block.kind === "thinking" && !isPaired(block, model))) tokens += block.tokens;
-      else if ((age >= keep && isCandidate(block, options)) || (isOld && mayBeDead(block, options)))
-        tokens += reach === "all" || inPluginReach(step).includes(block) ? block.tokens : 0;
+      else if (isFolded || (block.kind === "thinking" && !isPairedThinking(block, model)))
+        tokens += block.tokens;
+      else if ((age >= keep && mayBecomePointer(block, options)) || (isOld && mayBeDead(block, options)))
+        tokens += reach === "all" || listPluginEditable(step).includes(block) ? block.tokens : 0;
     }
     if (tokens === 0) continue;
     freedTokens += tokens;

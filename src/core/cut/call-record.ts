@@ -2,7 +2,7 @@
 // so one recall gives the call with its result. Records also say where a piece came from when a pattern finds it.
 import { asArray, asCount, asObject, asString, parseJson } from "../../base/json.ts";
 import { changesFile, type ToolCall } from "../conversation/tools.ts";
-import { pointerIdsIn } from "./pointer.ts";
+import { findPointerIds } from "./pointer.ts";
 
 /** A text that names other pieces of the same cut before they have ids. A number is such a piece's position. */
 export type Template = readonly (string | number)[];
@@ -54,7 +54,7 @@ export function recordTemplate(record: CallRecord<number>): Template {
 export function readCallRecord(text: string): CallRecord | undefined {
   const record = text.startsWith(OPENING) ? asObject(parseJson(text)) : undefined;
   if (!record) return undefined;
-  const readIds = (list: unknown): string[] => asArray(list).flatMap((each) => pointerIdsIn(String(each)));
+  const readIds = (list: unknown): string[] => asArray(list).flatMap((each) => findPointerIds(String(each)));
   return {
     tool: asString(record.tool) ?? "",
     subject: asString(record.subject) ?? "",

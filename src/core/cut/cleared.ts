@@ -9,7 +9,7 @@ export const CLEARED_RESULT = /^\[Old tool result content cleared(?: at [^\]]*)?
 export type Carrier = readonly [toolUseId: string, logId: string];
 
 /** The results that the client has cleared. `textOf` is asked only about stubs. */
-export const clearedResults = (blocks: readonly Block[], textOf: (block: Block) => string): Block[] =>
+export const findClearedResults = (blocks: readonly Block[], textOf: (block: Block) => string): Block[] =>
   blocks.filter(
     (block) => block.kind === "result" && block.form === "stub" && CLEARED_RESULT.test(textOf(block)),
   );

@@ -3,8 +3,8 @@
 // gives for the requests after one cut. What the policy expects of the future is in policy.ts.
 import { writePrice, type CacheState } from "../billing/cache.ts";
 import { weighted, type Meter } from "../billing/meter.ts";
-import { pricesAt, type Model, type Prices } from "../billing/models.ts";
-import { pricesFor, usdOf } from "../billing/pricing.ts";
+import { findListPrices, type Model, type Prices } from "../billing/models.ts";
+import { findPassPrices, usageUsd } from "../billing/pricing.ts";
 import type { Call, Ttl, Usage } from "../billing/usage.ts";
 import { summaryRequestTokens, type SummaryStyle, summaryTokens } from "./summary.ts";
 
@@ -47,19 +47,21 @@ export function assumedPrices(
   ttl: Ttl,
   assumed: Assumptions,
 ): Prices | undefined {
-  const list = assumed.model ? pricesFor(usage, assumed.model) : pricesFor(usage, model, call.terms, call.at);
+  const list = assumed.model
+    ? findPassPrices(usage, assumed.model)
+    : findPassPrices(usage, model, call.terms, call.at);
   return list && withMisses(assumed.meter ? weighted(list, assumed.meter) : list, ttl, assumed.hitRate);
 }
 
 /** Turns prices for a million tokens into rates for one, with writes at this lifetime's price. */
-export function ratesOf(prices: Prices, ttl: Ttl): Rates {
+export function toRates(prices: Prices, ttl: Ttl): Rates {
   return { read: prices.read / 1e6, write: writePrice(prices, ttl) / 1e6, output: prices.output / 1e6 };
 }
 
 /** The rates of a prompt of this size. Undefined for an unpriced model. */
-export function ratesAt(model: Model, tokens: number, ttl: Ttl, hitRate = 1): Rates | undefined {
-  const prices = pricesAt(model, tokens);
-  return prices && ratesOf(withMisses(prices, ttl, hitRate), ttl);
+export function findRates(model: Model, tokens: number, ttl: Ttl, hitRate = 1): Rates | undefined {
+  const prices = findListPrices(model, tokens);
+  return prices && toRates(withMisses(prices, ttl, hitRate), ttl);
 }
 
 /** A prompt reads as much of its start as is cached, and writes the rest. */
@@ -90,8 +92,8 @@ export function summaryUsage(model: Model, tokens: number, cached: number, style
 
 /** What Claude Code's summary of a window costs. Undefined for an unpriced model. */
 export function summaryUsd(model: Model, tokens: number, cachedTokens: number): number | undefined {
-  const prices = pricesAt(model, tokens);
-  return prices && usdOf(summaryUsage(model, tokens, cachedTokens), prices);
+  const prices = findListPrices(model, tokens);
+  return prices && usageUsd(summaryUsage(model, tokens, cachedTokens), prices);
 }
 
 /** What a response of this size costs extra once the session has lost its thinking. */
@@ -142,8 +144,8 @@ export function priceCut(
   hitRate = 1,
 ): Economics | undefined {
   const { tokensBefore, tokensAfter } = rewrite;
-  const before = ratesAt(model, tokensBefore, cache.ttl, hitRate);
-  const after = ratesAt(model, tokensAfter, cache.ttl, hitRate);
+  const before = findRates(model, tokensBefore, cache.ttl, hitRate);
+  const after = findRates(model, tokensAfter, cache.ttl, hitRate);
   if (!before || !after) return undefined;
   const cached = cache.warm ? rewrite.cachedTokens : 0;
   const surviving = cache.warm ? rewrite.survivingTokens : 0;

@@ -21,7 +21,7 @@ import { sumBy } from "../../base/lists.ts";
 import type { Model } from "../billing/models.ts";
 import {
   isFromModel,
-  stepsOf,
+  splitSteps,
   sumTokens,
   type Block,
   type Conversation,
@@ -29,10 +29,10 @@ import {
 } from "../conversation/conversation.ts";
 import { measure } from "../conversation/tokens.ts";
 import { isReport } from "../conversation/tools.ts";
-import { scaleUnits, unanchoredTokens } from "../conversation/weights.ts";
+import { scaleUnits, estimateTokens } from "../conversation/weights.ts";
 import { lastStepOfLog, partsOfCall, planLogs, type Log } from "./fold.ts";
 import { SHORT_CHARS } from "./gist.ts";
-import { isCandidate, Judge, findOpenStep, SAMPLE_ID, USUAL_KEEP } from "./judge.ts";
+import { mayBecomePointer, Judge, findOpenStep, SAMPLE_ID, USUAL_KEEP } from "./judge.ts";
 import { formatLog } from "./log-text.ts";
 import type { Reach } from "./reach.ts";
 import { listLevelRules, type Level, type RuleName } from "./rules.ts";
@@ -149,12 +149,12 @@ export function withLogCap(options: CutOptions, maxChars = Infinity): CutOptions
 }
 
 /** The thinking blocks from `firstEdit` on. None if there is no edit. */
-export function thinkingAfter(blocks: readonly Block[], firstEdit: Block | undefined): Block[] {
+export function findThinkingAfter(blocks: readonly Block[], firstEdit: Block | undefined): Block[] {
   return firstEdit ? blocks.slice(blocks.indexOf(firstEdit)).filter(({ kind }) => kind === "thinking") : [];
 }
 
 /** Whether a thinking block is bound to its response alone, so that it survives earlier edits and goes only with that. */
-export const isPaired = ({ facts }: Block, model: Model): boolean =>
+export const isPairedThinking = ({ facts }: Block, model: Model): boolean =>
   (facts?.reasoning ?? model.reasoning) === "paired";
 
 /** The thinking that goes when the window changes from `firstChange` on. */
@@ -163,12 +163,12 @@ function findDroppedThinking(
   firstChange: Block | undefined,
   folded: ReadonlySet<Block>,
 ): Block[] {
-  const after = thinkingAfter(blocks, firstChange);
+  const after = findThinkingAfter(blocks, firstChange);
   // The API refuses an unanswered last round that has lost its thinking, unless no thinking is left at all.
   const reachesOpenRound = after.length > 0 && after.at(-1)!.step === findOpenStep(blocks);
-  const all = thinkingAfter(blocks, blocks[0]);
+  const all = findThinkingAfter(blocks, blocks[0]);
   const invalid = new Set(reachesOpenRound ? all : after);
-  return all.filter((block) => folded.has(block) || (invalid.has(block) && !isPaired(block, model)));
+  return all.filter((block) => folded.has(block) || (invalid.has(block) && !isPairedThinking(block, model)));
 }
 
 /**
@@ -247,7 +247,7 @@ function planReplacements(
 ): Replacement[] {
   const editable = new Set<Block>();
   for (const step of steps) {
-    if (!step.some((block) => !folded.has(block) && isCandidate(block, judge.options))) continue;
+    if (!step.some((block) => !folded.has(block) && mayBecomePointer(block, judge.options))) continue;
     for (const block of judge.findReplaceable(step, folded)) editable.add(block);
   }
   const needsGuide = howToRecall !== undefined;
@@ -279,9 +279,9 @@ function estimateGoneTokens(
   model: Model,
 ): number {
   let tokens = 0;
-  for (const block of folded) if (block.kind !== "thinking") tokens += unanchoredTokens(block, model);
+  for (const block of folded) if (block.kind !== "thinking") tokens += estimateTokens(block, model);
   for (const { block, left } of replacements)
-    if (left) tokens += unanchoredTokens(block, model) - scaleUnits(left.units, model);
+    if (left) tokens += estimateTokens(block, model) - scaleUnits(left.units, model);
   return tokens;
 }
 
@@ -294,7 +294,7 @@ export function planCut(conversation: Conversation, options: CutOptions, advice:
   const { blocks, model } = conversation;
   const judge = new Judge(conversation, options);
   const howToRecall = advice(SAMPLE_ID);
-  const steps = [...stepsOf(blocks)].filter(([first]) => first!.step <= judge.untilStep);
+  const steps = [...splitSteps(blocks)].filter(([first]) => first!.step <= judge.untilStep);
   const old = steps.filter(([first]) => first!.step <= judge.foldUntilStep);
 
   const logs = planLogs(old, judge);

@@ -12,11 +12,11 @@
 // that names 2 (3). The edits then remove the call and the result, and add the log to the result of an earlier round,
 // its carrier. The call's line in that log begins with the id of piece 2.
 //
-// The replay needs no texts, and takes `plannedEdits` alone.
+// The replay needs no texts, and takes `planEdits` alone.
 import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
 import { getOrInsert } from "../../base/lists.ts";
 import { once } from "../../base/remember.ts";
-import { stepsOf, type Block, type Step } from "../conversation/conversation.ts";
+import { splitSteps, type Block, type Step } from "../conversation/conversation.ts";
 import { identifyCall, recordTemplate, type Template } from "./call-record.ts";
 import type { Cut, RecallAdvice, Replacement } from "./cut.ts";
 import { lastStepOfLog, findResults, type Log } from "./fold.ts";
@@ -56,7 +56,7 @@ function findRemoved({ replacements, logs, droppedThinking }: Cut): Set<Block> {
 }
 
 /** The edits of a cut, with plans in place of texts. There is at most one for each block, and they are in no order. */
-export function plannedEdits(cut: Cut): Edit<Replacement, Log>[] {
+export function planEdits(cut: Cut): Edit<Replacement, Log>[] {
   const edits = new Map<Block, Edit<Replacement, Log>>();
   for (const block of findRemoved(cut)) edits.set(block, { kind: "remove", block });
   for (const pointer of cut.replacements)
@@ -67,13 +67,13 @@ export function plannedEdits(cut: Cut): Edit<Replacement, Log>[] {
 }
 
 /** Those of `blocks` that are still in the window after a cut, if only as pointers. */
-export function blocksLeftBy(cut: Cut, blocks: readonly Block[]): Block[] {
+export function listRemainingBlocks(cut: Cut, blocks: readonly Block[]): Block[] {
   const removed = findRemoved(cut);
   return blocks.filter((block) => !removed.has(block));
 }
 
 /** Applies a `write` edit to the string that holds its block, and returns the new string. For media, `text` is empty. */
-export function editedText(
+export function applyEdit(
   { block, pointer, log }: { block: Block; pointer?: string | undefined; log?: string | undefined },
   text: string,
 ): string {
@@ -82,7 +82,7 @@ export function editedText(
 }
 
 /** A block's own part of the string that holds it. A result and its log share one string, and any other has it all. */
-export function textOfBlock({ kind, toolUseId }: Block, text: string): string {
+export function sliceBlockText({ kind, toolUseId }: Block, text: string): string {
   if (kind !== "result" && kind !== "log") return text;
   return splitLog(text, toolUseId)[kind === "log" ? "log" : "own"];
 }
@@ -181,7 +181,7 @@ class Drafter {
     if (listings.length > 0) this.#store({ template: listingLines, holds: listings });
 
     const lastLogged = logs.length > 0 ? lastStepOfLog(logs.at(-1)!) : -Infinity;
-    for (const step of stepsOf(source.blocks)) {
+    for (const step of splitSteps(source.blocks)) {
       const number = step[0]!.step;
       const draft = this.drafts.get(number);
       this.#readStep(step, draft, number <= lastLogged);
@@ -278,7 +278,7 @@ export function draftCut(cut: Cut, source: CutSource): (ids: readonly string[]) 
   const { advice } = source;
   return (ids) => {
     const findId = ({ block }: Replacement): string => ids[pieces.get(block)!]!;
-    const edits = plannedEdits(cut).map((edit): Edit => {
+    const edits = planEdits(cut).map((edit): Edit => {
       if (edit.kind === "remove") return edit;
       const { block, pointer, log } = edit;
       const howToRecall = pointer?.guide ? advice(findId(pointer)) : undefined;

@@ -40,7 +40,7 @@ export function phaseEffort(phases: readonly Phase[], command: string): Effort |
  * Whether `effort` is below `than`. False for a session's effort that is a number or unset, which no level is
  * known to be below.
  */
-export function isLower(effort: Effort, than: unknown): boolean {
+export function isLowerEffort(effort: Effort, than: unknown): boolean {
   return EFFORTS.indexOf(effort) < EFFORTS.findIndex((level) => level === than);
 }
 

@@ -44,7 +44,7 @@ const AROUND_CHARS = 100;
 const MATCH_CHARS = 200;
 
 /** A short line that matches, whole. Of a long one, the text around each match, with "…" where it is clipped. */
-export function clippedMatches(written: string, pattern: RegExp): string[] {
+export function clipMatches(written: string, pattern: RegExp): string[] {
   if (!lineMatches(written, pattern)) return [];
   if (written.length <= WHOLE_LINE_CHARS) return [written];
   const line = pattern.test(written) ? written : written.normalize();
@@ -62,7 +62,7 @@ export function clippedMatches(written: string, pattern: RegExp): string[] {
 }
 
 /** The selected lines of a text. A range comes back exactly as it was, and matches with their numbers, as from `grep -n`. */
-export function excerpt(text: string, { lines, matches }: LineSelection): string {
+export function selectLines(text: string, { lines, matches }: LineSelection): string {
   const all = text.match(/[^\n]*\n|[^\n]+/g) ?? [];
   const { first = 1, last } = lines ?? {};
   if (lines && first > all.length) throw new LaganError(`The content ends at line ${all.length}.`, "usage");

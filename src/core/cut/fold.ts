@@ -20,10 +20,10 @@
 import { sumBy } from "../../base/lists.ts";
 import type { Model } from "../billing/models.ts";
 import { isFromModel, isMedia, type Block, type LogFacts, type Step } from "../conversation/conversation.ts";
-import { unanchoredTokens } from "../conversation/weights.ts";
+import { estimateTokens } from "../conversation/weights.ts";
 import type { Judge } from "./judge.ts";
 import { estimateEntryUnits, mostEntryChars } from "./log-line.ts";
-import { attachmentsIn } from "./reach.ts";
+import { listAttachments } from "./reach.ts";
 import { MOST_STATE_CHARS } from "./work-state.ts";
 
 /** A log as it is planned, before any text has been read. */
@@ -85,7 +85,7 @@ function isFoldable(step: Step, judge: Judge, brief: boolean): boolean {
 function withEntries(log: OpenLog, blocks: Step, model: Model): OpenLog {
   const sum = { ...log };
   for (const block of blocks) {
-    if (block.kind !== "thinking") sum.goneTokens += unanchoredTokens(block, model);
+    if (block.kind !== "thinking") sum.goneTokens += estimateTokens(block, model);
     // The words come from a reply, or from an earlier log that is merged into this one.
     const earlier = block.facts?.log;
     const isReply = block.kind === "reply";
@@ -120,7 +120,7 @@ function openLog(step: Step, judge: Judge, brief: boolean): OpenLog | undefined 
   if (!host || (earlier && !brief) || !judge.mayCarry(host, step)) return undefined;
   // The log tells of later events, so nothing that stays may follow the host in its step.
   if (step.slice(step.lastIndexOf(host)).some(isFromModel)) return undefined;
-  if (!attachmentsIn(step).every((note) => judge.mayFoldAway(note))) return undefined;
+  if (!listAttachments(step).every((note) => judge.mayFoldAway(note))) return undefined;
   const empty: OpenLog = {
     host,
     earlier,

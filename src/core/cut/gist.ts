@@ -40,7 +40,7 @@ export const isEcho = ({ call, outcome }: Block): boolean =>
   (changesFile(call) || /^(?:TodoWrite|Task(?:Create|Update))$/.test(call.family));
 
 /** Chooses which part of a result to quote, and how much. It needs no text, so that a plan knows the size of a log. */
-export function excerptFor(block: Block): Excerpt {
+export function chooseExcerpt(block: Block): Excerpt {
   const { call, outcome } = block;
   const chars = outputChars(block);
   if (isMedia(block) || isEcho(block)) return NOTHING;
@@ -111,7 +111,7 @@ function pickBeginning(text: string, chars: number): string[] {
 
 /** Picks the gist out of a result or a report. `textOf` is asked only if something is to be quoted. */
 export function pickGist(block: Block, textOf: (block: Block) => string): Gist {
-  const { part, chars } = excerptFor(block);
+  const { part, chars } = chooseExcerpt(block);
   if (part === "nothing") return { exitCode: undefined, part, lines: [] };
   const whole = textOf(block);
   // A reminder at the end is the client's, and no part of the output.
@@ -130,7 +130,7 @@ export function pickGist(block: Block, textOf: (block: Block) => string): Gist {
 
 /** What a block's gist is likely to weigh, in the estimator's units. */
 export function gistUnits(block: Block): number {
-  const { chars } = excerptFor(block);
+  const { chars } = chooseExcerpt(block);
   return chars === 0 ? 0 : Math.round(block.units * Math.min(1, chars / block.chars));
 }
 
@@ -139,7 +139,7 @@ const CHARS_PER_LINE = 3;
 
 /** An upper bound on the length of a block's gist in a log. */
 export function mostGistChars(block: Block): number {
-  const { part, chars } = excerptFor(block);
+  const { part, chars } = chooseExcerpt(block);
   const notable = part === "ending" ? MOST_NOTABLE_LINES * (LINE_CHARS + CHARS_PER_LINE) : 0;
   return Math.min(block.chars, chars + notable) + CHARS_PER_LINE * Math.min(block.lines, chars);
 }

@@ -16,7 +16,7 @@ interface GuardedCall {
 }
 
 /** The guard asks for these only about a call that would write or run a mark. */
-export interface Surroundings {
+export interface GuardLookups {
   /** The messages that the model was sent, without the call itself. If they are unknown, every mark counts. */
   readonly readWindow: () => Promise<readonly unknown[] | undefined>;
   /** Undefined if there is no such file. */
@@ -70,7 +70,7 @@ export class PointerGuard {
   }
 
   /** What to tell the model in place of making the call. Undefined lets the call go ahead. */
-  async refusalOf({ agent, tool, input }: GuardedCall, around: Surroundings): Promise<string | undefined> {
+  async checkCall({ agent, tool, input }: GuardedCall, around: GuardLookups): Promise<string | undefined> {
     if (!mentionsMark(input)) return undefined;
     const { texts, replaced, files, delegates } = findEffect(tool, input);
     // The marks that the files have already.

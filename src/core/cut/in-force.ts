@@ -14,7 +14,7 @@ const MOST_DOCUMENTS = 3;
 const MOST_DOCUMENT_CHARS = 120_000;
 
 /** The results that started something of which no end has been reported. */
-export function stillRunning(blocks: readonly Block[]): Block[] {
+export function findRunningTasks(blocks: readonly Block[]): Block[] {
   const running = new Map<string, Block>();
   for (const block of blocks) {
     if (!block.facts) continue;
@@ -106,7 +106,7 @@ export function findBlocksInForce(blocks: readonly Block[]): Set<Block> {
   const approval = last("result", ({ family }) => family === "ExitPlanMode");
   const taskList = last("call", ({ setsTasks }) => setsTasks === true);
   return new Set([
-    ...stillRunning(blocks),
+    ...findRunningTasks(blocks),
     ...findDocumentsInForce(blocks, approval?.step ?? -Infinity),
     ...[approval, taskList].filter((block) => block !== undefined),
   ]);

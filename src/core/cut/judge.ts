@@ -23,12 +23,12 @@ import {
 } from "../conversation/conversation.ts";
 import { measure, type TextSize } from "../conversation/tokens.ts";
 import { isReport } from "../conversation/tools.ts";
-import { scaleUnits, unanchoredTokens } from "../conversation/weights.ts";
+import { scaleUnits, estimateTokens } from "../conversation/weights.ts";
 import type { CutOptions, Replacement } from "./cut.ts";
-import { excerptFor, gistUnits, isPartial } from "./gist.ts";
+import { chooseExcerpt, gistUnits, isPartial } from "./gist.ts";
 import { findBlocksInForce } from "./in-force.ts";
 import { ID_CHARS, formatPointer } from "./pointer.ts";
-import { inPluginReach, isStale } from "./reach.ts";
+import { listPluginEditable, isStaleNote } from "./reach.ts";
 import { findFirstRule, gatherHindsight, type Hindsight, type RuleName } from "./rules.ts";
 
 /** How many of the latest requests stay whole below `max`. */
@@ -49,7 +49,7 @@ export function findOpenStep(blocks: readonly Block[]): number | undefined {
 }
 
 /** Whether a block may become a pointer, as far as that depends on nothing but itself. */
-export function isCandidate(block: Block, { minChars }: CutOptions): boolean {
+export function mayBecomePointer(block: Block, { minChars }: CutOptions): boolean {
   if (block.hold === "always" || isFromModel(block)) return false;
   return block.form === "text" ? outputChars(block) >= minChars : isMedia(block);
 }
@@ -103,7 +103,7 @@ export class Judge {
   /** Whether a block is a note of the client's that mattered only when it came, or a list that it has sent again. */
   isDead(block: Block): boolean {
     const isList = block.kind === "injected" && LISTS.test(block.label) && this.options.reach === "all";
-    return isStale(block) || (isList && this.#hindsight.repeated.has(block));
+    return isStaleNote(block) || (isList && this.#hindsight.repeated.has(block));
   }
 
   /** The rule that lets a block go. Undefined if none does, or if the block is protected. */
@@ -135,20 +135,20 @@ export class Judge {
    * `howToRecall`, the pointer is the longer one that also tells the model how to recall.
    */
   planPointer(block: Block, howToRecall?: string): Replacement | undefined {
-    const rule = isCandidate(block, this.options) && this.findRule(block);
+    const rule = mayBecomePointer(block, this.options) && this.findRule(block);
     if (!rule) return undefined;
     const guide = howToRecall !== undefined;
     const pointer = guide
       ? measure(formatPointer(block, SAMPLE_ID, howToRecall))
       : measurePlainPointer(block);
-    const excerpt = excerptFor(block);
+    const excerpt = chooseExcerpt(block);
     const isQuoted = isPartial(excerpt.part);
     const quotedChars = isQuoted ? excerpt.chars : 0;
     const units = pointer.units + (isQuoted ? gistUnits(block) : 0);
     const leftTokens = scaleUnits(units, this.model);
     // A quotation can run over its likely size, so it counts twice: a pointer must never be the longer text.
     const isShorter = isMedia(block) || pointer.chars + 2 * quotedChars < block.chars;
-    if (!isShorter || leftTokens >= unanchoredTokens(block, this.model)) return undefined;
+    if (!isShorter || leftTokens >= estimateTokens(block, this.model)) return undefined;
     const freedTokens = Math.max(0, block.tokens - leftTokens);
     const left = { units, chars: pointer.chars + quotedChars, lines: isQuoted ? QUOTING_POINTER_LINES : 1 };
     return { block, rule, guide, freedTokens, left, ...(isQuoted && { as: "quoted" }) };
@@ -160,7 +160,7 @@ export class Judge {
     // A result that a plugin rebuilds is text alone, so the step stays whole if any other part would be lost.
     const wouldBeLost = (block: Block): boolean =>
       block.kind === "result" && (block.form === "opaque" || (isMedia(block) && !this.planPointer(block)));
-    return step.some(wouldBeLost) ? [] : inPluginReach(step);
+    return step.some(wouldBeLost) ? [] : listPluginEditable(step);
   }
 
   /** The editable blocks of a step that can take a pointer. `folded` are the blocks that go anyway. */
@@ -169,7 +169,7 @@ export class Judge {
     if (this.options.reach === "all" || step.some(({ kind }) => kind === "result")) return editable;
     // Between turns a plugin can only rewrite a background task's report, and that deletes the notes after it.
     const losesNote = editable.some(
-      (block) => isStale(block) && block.label !== "reminder" && !folded.has(block),
+      (block) => isStaleNote(block) && block.label !== "reminder" && !folded.has(block),
     );
     return losesNote ? [] : editable.filter(isReport);
   }

@@ -3,7 +3,7 @@
 // Ever deeper cuts are planned, until one leaves a window that is as cheap to go on with as the summary's. If even the
 // deepest frees too little, the client is left to summarise.
 import { isMedia, sumTokens, type Block } from "../conversation/conversation.ts";
-import { ratesAt, summaryUsd } from "./cost.ts";
+import { findRates, summaryUsd } from "./cost.ts";
 import { planCut, type Cut, type CutOptions } from "./cut.ts";
 import type { Situation } from "./policy.ts";
 import { tokensAfterSummary } from "./summary.ts";
@@ -42,7 +42,7 @@ function tokensLeftBySummary({ conversation: { blocks, model }, tokens, summaryS
 
 /** The largest window that is no dearer to write and carry than a summary is to make, write and carry. */
 function affordableTokens({ conversation, tokens, cache, cachedTokens }: Situation, left: number): number {
-  const rates = ratesAt(conversation.model, left, cache.ttl);
+  const rates = findRates(conversation.model, left, cache.ttl);
   const usd = summaryUsd(conversation.model, tokens, cachedTokens);
   return left + (rates && usd ? usd / (rates.write + CARRIED_REQUESTS * rates.read) : 0);
 }

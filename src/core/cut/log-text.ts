@@ -133,7 +133,7 @@ export function readStoredLog(stored: string): (Said | NamedPiece)[] {
 }
 
 /** A log's lines with all but what was said left empty, so that each keeps its number. */
-export const saidIn = (log: string): string[] =>
+export const keepSaidLines = (log: string): string[] =>
   parseEntries(log.split(/\r?\n/)).flatMap((entry) => (isOwnLine(entry) ? "" : entry.text.split("\n")));
 
 /** The lines of a log that lagan wrote itself. */

@@ -20,18 +20,18 @@ import {
 } from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
 import type { Block } from "../conversation/conversation.ts";
-import { CALL_INPUT, soleIdIn } from "./pointer.ts";
+import { CALL_INPUT, readSolePointerId } from "./pointer.ts";
 
 /** The label of a block that is an index, and the line that ends one. */
-export const INDEX = "index of folded calls";
-export const INDEX_END = "[lagan: end of index]";
+export const OLD_INDEX_LABEL = "index of folded calls";
+export const OLD_INDEX_END = "[lagan: end of index]";
 /** The client puts a line of its own before a plugin's note. */
 const WHOLE_INDEX =
   /^(?:<system-reminder>\n)?(?:[^\n[]{0,200}\s)?(\[lagan:[0-9a-f]{12} index of [^\n]*\n[^<]*\n\[lagan: end of index\])\s*(?:<\/system-reminder>\s*)?$/;
 
 /** The index, if the text is one and holds nothing else. */
-export function indexIn(text: string): string | undefined {
-  return text.includes(INDEX_END, text.length - 60) ? WHOLE_INDEX.exec(text)?.[1] : undefined;
+export function findOldIndex(text: string): string | undefined {
+  return text.includes(OLD_INDEX_END, text.length - 60) ? WHOLE_INDEX.exec(text)?.[1] : undefined;
 }
 
 /** Whether a block is a pointer inside a call's input, where only lagan 0.1 put them. */
@@ -40,14 +40,14 @@ export const isInputPointer = ({ kind, form }: Block): boolean =>
 
 /** Whether a cut of a conversation with these blocks has anything of lagan 0.1's to put back first. */
 export const hasOldCuts = (blocks: readonly Block[], folds: boolean): boolean =>
-  blocks.some((block) => isInputPointer(block) || (folds && block.label === INDEX));
+  blocks.some((block) => isInputPointer(block) || (folds && block.label === OLD_INDEX_LABEL));
 
 /** Gives a stored text by its id. Undefined for media, and for what the store lacks. */
 export type ReadStored = (id: string) => string | undefined;
 
 /** The id in a pointer that lagan 0.1 left in this field of an input. Undefined for any other text. */
 function findInputPointerId(text: string, field: string): string | undefined {
-  const id = text.startsWith("[lagan:") ? soleIdIn(text) : undefined;
+  const id = text.startsWith("[lagan:") ? readSolePointerId(text) : undefined;
   // lagan's own names its field, unless that is a command. Any other is one that the model really wrote.
   return field === "command" || text.startsWith(`[lagan:${id} ${field}, `) ? id : undefined;
 }
@@ -63,13 +63,13 @@ export function findInputPointers(input: unknown): { id: string; path: JsonPath 
 }
 
 /** The string that a pointer in this field of an input stands for. Undefined if it is no such pointer, or is lost. */
-export function inputBehind(pointer: string, field: string, read: ReadStored): string | undefined {
+export function readCutInput(pointer: string, field: string, read: ReadStored): string | undefined {
   const id = findInputPointerId(pointer, field);
   return id && read(id);
 }
 
 /** The input as the model wrote it. It is the same object if there was nothing to put back. */
-export function restoredInput(input: JsonObject, read: ReadStored): JsonObject {
+export function restoreInput(input: JsonObject, read: ReadStored): JsonObject {
   let restored = input;
   for (const { id, path } of findInputPointers(input)) {
     const original = read(id);
@@ -99,7 +99,7 @@ export function formatTurnHeading(prompt: string): string {
 }
 
 /** The id of an index's listing. */
-export const listingIdOf = (index: string): string => /\[lagan:([0-9a-f]{12})/.exec(index)![1]!;
+export const readListingId = (index: string): string => /\[lagan:([0-9a-f]{12})/.exec(index)![1]!;
 
 /** The turns that an index tells of, in order. A line that ends in `x2` counts as two calls. */
 export function parseIndexTurns(index: string): IndexTurn[] {
@@ -150,7 +150,7 @@ export function readListing(listing: string): { rounds: ListedRound[]; indexes: 
     if (size === CALL_INPUT) {
       if (round && round.results.length < round.calls.length) round.calls.push(listed);
       else rounds.push({ calls: [listed], results: [] });
-    } else if (what === INDEX) indexes.push(id);
+    } else if (what === OLD_INDEX_LABEL) indexes.push(id);
     else if (round?.calls.some((call) => mayAnswer(call, listed))) round.results.push(listed);
   }
   return { rounds, indexes };

@@ -9,11 +9,17 @@ import type { ToolCall } from "../conversation/tools.ts";
 import { parseFrame } from "../move/frame.ts";
 import { readCallRecord } from "./call-record.ts";
 import { unsaidLines } from "./log-text.ts";
-import { findInputPointers, INDEX, indexIn, listingIdOf, SHORTENED_RESULT } from "./old-cuts.ts";
-import { CALL_INPUT, labelCall, soleIdIn } from "./pointer.ts";
+import {
+  findInputPointers,
+  OLD_INDEX_LABEL,
+  findOldIndex,
+  readListingId,
+  SHORTENED_RESULT,
+} from "./old-cuts.ts";
+import { CALL_INPUT, labelCall, readSolePointerId } from "./pointer.ts";
 
 /** An id, and what the text that names it says it is. Only `content` never names anything in turn. */
-export interface Placed {
+export interface PlacedId {
   readonly id: string;
   readonly as: "content" | "input" | "record" | "log" | "listing" | "index";
 }
@@ -23,13 +29,13 @@ const PASTED = /^\[lagan:([0-9a-f]{12}) pasted, [^\]\n]*\]/gm;
 const CLEARED_LOG = /\[lagan:([0-9a-f]{12}) a log that was cleared\]/g;
 const IN_STORED_LOG = /^\[lagan:([0-9a-f]{12}) (call|log|attached|all that an earlier fold took)\]/;
 
-const asContent = (id: string): Placed => ({ id, as: "content" });
+const asContent = (id: string): PlacedId => ({ id, as: "content" });
 
-const matchPlaced = (text: string, pattern: RegExp, as: Placed["as"]): Placed[] =>
+const matchPlaced = (text: string, pattern: RegExp, as: PlacedId["as"]): PlacedId[] =>
   Array.from(text.matchAll(pattern), ([, id]) => ({ id: id!, as }));
 
 /** The pointers that stand for a result of `call`, or for its images. */
-export function placedInResult(text: string, call: Pick<ToolCall, "name" | "subject">): Placed[] {
+export function placedInResult(text: string, call: Pick<ToolCall, "name" | "subject">): PlacedId[] {
   // Version 0.1.0 could make the command a pointer too, which leaves only the tool to go by.
   const opening = call.subject.includes("lagan:")
     ? `${labelCall({ ...call, subject: "" })} `
@@ -39,28 +45,28 @@ export function placedInResult(text: string, call: Pick<ToolCall, "name" | "subj
 }
 
 /** The pointers that stand for media that the user pasted. */
-export const placedInPrompt = (text: string): Placed[] => matchPlaced(text, PASTED, "content");
+export const placedInPrompt = (text: string): PlacedId[] => matchPlaced(text, PASTED, "content");
 
 /** The moved history that a summary is, if it is one. It is stored as a log is. */
-export function placedInSummary(text: string): Placed[] {
+export function placedInSummary(text: string): PlacedId[] {
   const frame = parseFrame(text);
   return frame ? [{ id: frame.id, as: "log" }] : [];
 }
 
 /** What a cut placed in a text that the client or lagan added to the conversation. */
-export function placedInNote(text: string): Placed[] {
-  const index = indexIn(text);
-  if (index) return [{ id: listingIdOf(index), as: "listing" }];
-  const id = soleIdIn(text);
+export function placedInNote(text: string): PlacedId[] {
+  const index = findOldIndex(text);
+  if (index) return [{ id: readListingId(index), as: "listing" }];
+  const id = readSolePointerId(text);
   if (id) return [asContent(id)];
   return [...placedInPrompt(text), ...matchPlaced(text, CLEARED_LOG, "log")];
 }
 
 /** The pointers in a call's input, where only version 0.1.0 put them. */
-export const placedInInput = (input: unknown): Placed[] =>
+export const placedInInput = (input: unknown): PlacedId[] =>
   findInputPointers(input).map(({ id }) => asContent(id));
 
-function namedByRecord(text: string, read: (id: string) => string): Placed[] {
+function namedByRecord(text: string, read: (id: string) => string): PlacedId[] {
   const record = readCallRecord(text);
   if (!record) return [];
   const { tool: name, subject, input, results, notes } = record;
@@ -72,8 +78,8 @@ function namedByRecord(text: string, read: (id: string) => string): Placed[] {
   ];
 }
 
-function namedByLog(text: string): Placed[] {
-  return unsaidLines(text).flatMap((line): Placed[] => {
+function namedByLog(text: string): PlacedId[] {
+  return unsaidLines(text).flatMap((line): PlacedId[] => {
     const [, id, word] = IN_STORED_LOG.exec(line) ?? [];
     if (id === undefined) return [];
     if (word === "attached") return [asContent(id)];
@@ -82,15 +88,15 @@ function namedByLog(text: string): Placed[] {
   });
 }
 
-function namedByListing(text: string): Placed[] {
+function namedByListing(text: string): PlacedId[] {
   return Array.from(text.matchAll(/^\[lagan:([0-9a-f]{12}) ([^\]\n]*)\]/gm), ([, id = "", label = ""]) => {
     if (label.endsWith(CALL_INPUT)) return { id, as: "input" };
-    return { id, as: label.startsWith(`${INDEX}, `) ? "index" : "content" };
+    return { id, as: label.startsWith(`${OLD_INDEX_LABEL}, `) ? "index" : "content" };
   });
 }
 
 /** What a stored text names in turn. `read` gives a stored text by its id, or an empty one. */
-export function namedBy({ id, as }: Placed, read: (id: string) => string): Placed[] {
+export function listNamedIds({ id, as }: PlacedId, read: (id: string) => string): PlacedId[] {
   if (as === "content") return [];
   const text = read(id);
   if (as === "input") return text.includes("[lagan:") ? placedInInput(parseJson(text)) : [];

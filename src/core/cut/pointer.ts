@@ -33,11 +33,11 @@ const QUOTING = /(?: Not from the user\.)?(?: Exit code (-?\d+)\.)? It (began|en
 const KEPT_LINE = /^(?:>|<(?:task-id|tool-use-id|status)>)/;
 
 /** The id in a text that holds nothing but what a cut left: a pointer, with any guide, quoted lines or envelope. */
-export function soleIdIn(text: string): string | undefined {
+export function readSolePointerId(text: string): string | undefined {
   const inner = text.replace(/^<([a-z-]+)>\n([^]*)\n<\/\1>$/, "$2");
   const [first = "", ...kept] = inner.split("\n");
   const isWhole = isJustAPointer(first.replace(QUOTING, "")) && kept.every((line) => KEPT_LINE.test(line));
-  return isWhole ? pointerIdsIn(first)[0] : undefined;
+  return isWhole ? findPointerIds(first)[0] : undefined;
 }
 
 /** The size and the gist of the result that a pointer stands for. */
@@ -70,7 +70,7 @@ export function pointerForm(text: string): "pointer" | "guide" | undefined {
 }
 
 /** The id of each pointer anywhere in a text. */
-export function pointerIdsIn(text: string): string[] {
+export function findPointerIds(text: string): string[] {
   return (text.match(/\[lagan:[0-9a-f]{12} /g) ?? []).map((opening) => opening.slice(-ID_CHARS - 1, -1));
 }
 
@@ -137,7 +137,7 @@ export function parsePointerId(typed: string): string {
 
 /** Several ids with spaces or commas between them, or any text with pointers in it. */
 export function parsePointerIds(typed: string): string[] {
-  const pasted = pointerIdsIn(typed);
+  const pasted = findPointerIds(typed);
   if (pasted.length > 1) return pasted;
   const words = typed.split(/[\s,]+/).filter(Boolean);
   return typed.includes("[") || words.length === 0 ? [parsePointerId(typed)] : words.map(parsePointerId);

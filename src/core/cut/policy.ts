@@ -26,9 +26,9 @@ import type { CacheState } from "../billing/cache.ts";
 import { metered, type Meter } from "../billing/meter.ts";
 import { sumTokens, type Block, type Conversation } from "../conversation/conversation.ts";
 import { bestCases } from "./best-case.ts";
-import { priceCut, ratesAt, recallUsd, rethinkingUsd, TYPICAL_REQUEST } from "./cost.ts";
+import { priceCut, findRates, recallUsd, rethinkingUsd, TYPICAL_REQUEST } from "./cost.ts";
 import { planCut, type Cut, type CutOptions, type RecallAdvice } from "./cut.ts";
-import { blocksLeftBy } from "./edits.ts";
+import { listRemainingBlocks } from "./edits.ts";
 import { isEcho, SHORT_CHARS } from "./gist.ts";
 import { cutBeforeSummary } from "./last-resort.ts";
 import type { PolicyName } from "./policy-names.ts";
@@ -147,7 +147,7 @@ function measureYield(cut: Cut, { conversation: { blocks }, surviving }: Situati
   return {
     freedTokens: cut.freedTokens,
     carriedTokens,
-    survivingTokens: surviving(cut.firstEdit?.step ?? lastStep, blocksLeftBy(cut, blocks)),
+    survivingTokens: surviving(cut.firstEdit?.step ?? lastStep, listRemainingBlocks(cut, blocks)),
     pointers,
     recallableTokens: cut.freedTokens - thinkingTokens,
     dropsThinking: thinkingTokens > 0,
@@ -228,7 +228,7 @@ function judgeWarmCut(policy: Policy, situation: Situation, found: Yield): Rulin
   const model = metered(conversation.model, policy.meter);
   const tokensAfter = tokensBefore - freedTokens;
   const economics = priceCut({ tokensBefore, tokensAfter, cachedTokens, survivingTokens }, model, cache);
-  const rates = ratesAt(model, tokensAfter, cache.ttl);
+  const rates = findRates(model, tokensAfter, cache.ttl);
   if (!economics || !rates)
     return {
       reason: "unpriced",

@@ -13,11 +13,11 @@ export type Reach = "all" | "plugin";
 const STALE = new Set(["reminder", "hook output", BEFORE_TOOL, "file-change notice", "diagnostics"]);
 
 /** Whether a block is a note of the client's that mattered only when it came. */
-export const isStale = ({ kind, label, hold, chars }: Block): boolean =>
+export const isStaleNote = ({ kind, label, hold, chars }: Block): boolean =>
   kind === "injected" && STALE.has(label) && (hold === "none" || chars === 0);
 
 /** What a step has besides its response and the results: a prompt, or what the client attached. */
-export const attachmentsIn = (step: readonly Block[]): Block[] =>
+export const listAttachments = (step: readonly Block[]): Block[] =>
   step.filter((block) => !isFromModel(block) && block.kind !== "result" && block.kind !== "log");
 
 /** With these tools, a message that the user typed or a new listing follows only the last result of the batch. */
@@ -30,18 +30,18 @@ const PLAIN_TOOL = /^(?:Read|Bash|PowerShell|Grep|Glob)$/;
 export function canRestoreNotes(step: readonly Block[]): boolean {
   // What a hook said before a tool hangs on the row before that result, which in a batch is another result.
   const isBatch = step.filter(({ kind }) => kind === "call").length > 1;
-  return attachmentsIn(step).every(
-    (note) => note.label === INSTRUCTIONS || (isStale(note) && !(isBatch && note.label === BEFORE_TOOL)),
+  return listAttachments(step).every(
+    (note) => note.label === INSTRUCTIONS || (isStaleNote(note) && !(isBatch && note.label === BEFORE_TOOL)),
   );
 }
 
 /** The blocks of a step that a plugin can replace. */
-export function inPluginReach(step: readonly Block[]): Block[] {
+export function listPluginEditable(step: readonly Block[]): Block[] {
   const results = step.filter(({ kind }) => kind === "result");
-  const attachments = attachmentsIn(step);
+  const attachments = listAttachments(step);
   if (results.length === 0) {
     // Between turns, notes hang on the row of a prompt or of a notification, and go if that is built anew.
-    const others = attachments.filter((block) => !isStale(block));
+    const others = attachments.filter((block) => !isStaleNote(block));
     const [first] = others;
     const isLone = others.length === 1 && first!.form !== "opaque" && !isMedia(first!);
     if (isLone && (first!.kind === "prompt" || isReport(first!))) return attachments;

@@ -2,7 +2,7 @@
 // Its price is in cost.ts, with the price of a cut.
 //
 // A client summarises before a request that would be larger than its threshold. Claude Code's threshold is 33k below
-// its window, and `summariserOf` finds it from the user's settings and from what the session shows. Claude Code also
+// its window, and `inferSummariser` finds it from the user's settings and from what the session shows. Claude Code also
 // summarises a large session that has been idle for nearly an hour, just before the 1h cache would expire.
 import { sumBy } from "../../base/lists.ts";
 import { MINUTE_MS } from "../../base/time.ts";
@@ -149,7 +149,7 @@ export function atPercent(thresholdTokens: number, percent = 100): number {
  * When Claude Code summarises a session. The threshold is the first of these that is known: what the client told the
  * plugin, what the settings give, the size at which the session was summarised, and 33k below the model's window.
  */
-export function summariserOf(
+export function inferSummariser(
   model: Model,
   settings: SummarySettings = {},
   evidence: SummaryEvidence = {},

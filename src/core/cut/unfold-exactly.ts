@@ -6,11 +6,11 @@
 // at the cursor with its own ids and words, and the rows that held its stranded words go.
 import { listToolUses, listWords, readAnswers, startsStep } from "./unfold-rounds.ts";
 import type { Rebuilding, RebuiltRow, StoredRound } from "./unfold-rounds.ts";
-import type { Entry, Round, ToolUse } from "./unfold.ts";
+import type { SourceRow, RestoredRound, ToolUse } from "./unfold.ts";
 
 /** A client writes a row for each block of a response. This joins them, at the place of the first. */
-function joinResponses(entries: readonly Entry[]): Entry[] {
-  const joined: Entry[] = [];
+function joinResponses(entries: readonly SourceRow[]): SourceRow[] {
+  const joined: SourceRow[] = [];
   let lastAt = -1;
   for (const entry of entries) {
     const last = joined[lastAt];
@@ -36,13 +36,13 @@ const formatInputs = (uses: readonly ToolUse[]): string => JSON.stringify(uses.m
 function placeByOriginal(
   { rows, gone, source }: Rebuilding,
   rounds: readonly StoredRound[],
-  original: readonly Entry[],
+  original: readonly SourceRow[],
 ): boolean {
   const callRows = new Map(rows.flatMap((row, i) => listToolUses(row).map(({ id }) => [id, i])));
   const resultRows = new Map(rows.flatMap((row, i) => (row.kind === "results" ? [[row.ids[0], i]] : [])));
   const resultIds = original.flatMap((entry) => (entry.kind === "results" ? entry.ids : []));
   const unplaced = [...rounds];
-  const insertions: { at: number; round: Round }[] = [];
+  const insertions: { at: number; round: RestoredRound }[] = [];
   const stranded: RebuiltRow[] = [];
   let cursor = 0;
 
@@ -53,7 +53,7 @@ function placeByOriginal(
     return rows[at];
   };
   /** The rows that hold a response's words, with undefined for any words that are not found. */
-  const seekWords = (response: Entry): (RebuiltRow | undefined)[] => {
+  const seekWords = (response: SourceRow): (RebuiltRow | undefined)[] => {
     const found: (RebuiltRow | undefined)[] = [];
     for (const words of listWords(response)) {
       const holdsWords = (row: RebuiltRow | undefined): boolean =>

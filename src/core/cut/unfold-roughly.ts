@@ -10,7 +10,7 @@ import { joinLog, formatLog, formatSaid } from "./log-text.ts";
 import { formatTurnHeading, NO_PROMPT, type IndexTurn } from "./old-cuts.ts";
 import { listParts, listToolUses, listWords, readAnswers, startsStep } from "./unfold-rounds.ts";
 import type { Rebuilding, RebuiltRow, StoredRound } from "./unfold-rounds.ts";
-import type { Round } from "./unfold.ts";
+import type { RestoredRound } from "./unfold.ts";
 
 const UNORDERED =
   "Note: this turn was rebuilt. Its words are in order, and so are its old calls, but which words went with " +
@@ -23,7 +23,7 @@ export class RoughPlacer {
   readonly logs: TemplatePiece[] = [];
   readonly #rebuilding: Rebuilding;
   /** The rounds that are yet to be placed, by their turn's prompt. Undefined stands for the turn before any prompt. */
-  readonly #unplaced = new Map<RebuiltRow | undefined, Round[]>();
+  readonly #unplaced = new Map<RebuiltRow | undefined, RestoredRound[]>();
   /** The last index whose rounds are among those. No later words were stranded. */
   #lastIndex: RebuiltRow | undefined;
 
@@ -39,7 +39,7 @@ export class RoughPlacer {
     let prompts = rows.slice(0, rows.indexOf(index)).filter((row) => row.kind === "prompt");
     for (let i = Math.max(0, turns.length - 1); i >= 0; i--) {
       const { heading = NO_PROMPT, calls = 0 } = turns[i] ?? {};
-      const rounds: Round[] = [];
+      const rounds: RestoredRound[] = [];
       // The first turn takes all that are left.
       for (let wanted = i === 0 ? Infinity : calls; wanted > 0 && left.length > 0;) {
         const round = left.pop()!;
@@ -90,7 +90,7 @@ export class RoughPlacer {
     return positions;
   }
 
-  #placeInTurn(prompt: RebuiltRow | undefined, rounds: readonly Round[]): void {
+  #placeInTurn(prompt: RebuiltRow | undefined, rounds: readonly RestoredRound[]): void {
     const { rows, gone } = this.#rebuilding;
     const turn = this.#findTurn(prompt);
     const end = rows.indexOf(this.#lastIndex!);
@@ -122,7 +122,7 @@ export class RoughPlacer {
   }
 
   /** Adds a log of `words` to the first round's last result. Words that do not fit go on in a log on the next round. */
-  #withLogs(rounds: readonly Round[], words: readonly string[]): Round[] {
+  #withLogs(rounds: readonly RestoredRound[], words: readonly string[]): RestoredRound[] {
     const bodies = [UNORDERED];
     for (const said of words.map(formatSaid)) {
       const isFull = bodies.at(-1)!.length + said.length > MOST_WORDS_CHARS;

@@ -2,10 +2,10 @@
 // lagan 0.1 folded, as the store has them.
 import { asObject, parseJson } from "../../base/json.ts";
 import { mayAnswer, type ListingLine, type ListedRound, type ReadStored } from "./old-cuts.ts";
-import type { Entry, Part, Round, ToolAnswer, ToolUse, UnfoldSource } from "./unfold.ts";
+import type { SourceRow, ResponsePart, RestoredRound, ToolAnswer, ToolUse, UnfoldSource } from "./unfold.ts";
 
 /** A row that the conversation had, or a round that has been put back. */
-export type RebuiltRow = Entry | Round;
+export type RebuiltRow = SourceRow | RestoredRound;
 
 export interface Rebuilding {
   /** Rounds are inserted here. No row is ever removed. */
@@ -15,8 +15,8 @@ export interface Rebuilding {
   readonly source: UnfoldSource;
 }
 
-export const isToolUse = (part: Part): part is ToolUse => typeof part !== "string";
-export const listParts = (row: RebuiltRow): readonly Part[] => ("parts" in row ? row.parts : []);
+export const isToolUse = (part: ResponsePart): part is ToolUse => typeof part !== "string";
+export const listParts = (row: RebuiltRow): readonly ResponsePart[] => ("parts" in row ? row.parts : []);
 export const listToolUses = (row: RebuiltRow): ToolUse[] => listParts(row).filter(isToolUse);
 export const listWords = (row: RebuiltRow): string[] =>
   listParts(row).filter((part): part is string => !isToolUse(part) && part.trim() !== "");

@@ -16,10 +16,10 @@
 import type { JsonObject } from "../../base/json.ts";
 import type { TemplatePiece } from "./edits.ts";
 import {
-  indexIn,
-  listingIdOf,
+  findOldIndex,
+  readListingId,
   readListing,
-  restoredInput,
+  restoreInput,
   parseIndexTurns,
   type ReadStored,
 } from "./old-cuts.ts";
@@ -34,17 +34,17 @@ export interface ToolUse {
 }
 
 /** One block of a response, other than thinking: words, or a call. */
-export type Part = string | ToolUse;
+export type ResponsePart = string | ToolUse;
 
 /** One row of a conversation. `key` is the caller's name for it. */
-export type Entry = { readonly key: string } & (
+export type SourceRow = { readonly key: string } & (
   | { readonly kind: "prompt"; readonly text: string; readonly midTurn: boolean }
   | { readonly kind: "index"; readonly text: string }
   /** `calledTools` is what the API said of the whole response, if the row records that. */
   | {
       readonly kind: "response";
       readonly id: string;
-      readonly parts: readonly Part[];
+      readonly parts: readonly ResponsePart[];
       readonly calledTools?: boolean;
     }
   /** The call's id for each part of each result. */
@@ -60,16 +60,16 @@ export interface ToolAnswer {
 }
 
 /** A round that comes back: its response, and the results. */
-export interface Round {
+export interface RestoredRound {
   readonly kind: "round";
   readonly id: string;
-  readonly parts: readonly Part[];
+  readonly parts: readonly ResponsePart[];
   /** None if the conversation still has the results, which were not being sent for want of their calls. */
   readonly answers: readonly ToolAnswer[];
 }
 
 /** A row that stays, one that goes, or a round that comes back. It is plain JSON. */
-type UnfoldedRow = Round | { readonly kind: "stays" | "goes"; readonly key: string };
+type UnfoldedRow = RestoredRound | { readonly kind: "stays" | "goes"; readonly key: string };
 
 export interface Unfolding {
   /** The whole conversation, in its new order. */
@@ -87,7 +87,7 @@ export interface UnfoldSource {
   /** The id that a text will have in the store. */
   readonly idOf: (text: string) => string;
   /** Conversations that this one may have been folded from, likeliest first. */
-  readonly originals: () => Iterable<readonly Entry[]>;
+  readonly originals: () => Iterable<readonly SourceRow[]>;
 }
 
 /**
@@ -96,7 +96,7 @@ export interface UnfoldSource {
  * stays, in order. An index stays if the store lacks its listing or any of its calls.
  */
 export function unfold(
-  entries: readonly Entry[],
+  entries: readonly SourceRow[],
   source: UnfoldSource,
   folds: boolean,
 ): Unfolding | undefined {
@@ -106,8 +106,8 @@ export function unfold(
   const listings: string[] = [];
 
   /** Returns false if the rounds of this index cannot come back. `row` is where it, or the index that took it, stands. */
-  const putBack = (index: string, row: Entry): boolean => {
-    const id = listingIdOf(index);
+  const putBack = (index: string, row: SourceRow): boolean => {
+    const id = readListingId(index);
     if (listings.includes(id)) return true;
     const listing = readListing(read(id) ?? "");
     const rounds = readRounds(listing.rounds, id, read);
@@ -115,7 +115,7 @@ export function unfold(
     listings.push(id);
     if (!placeExactly(rebuilding, rounds)) roughly.assignToTurns(parseIndexTurns(index), rounds, row);
     for (const earlier of listing.indexes.toReversed()) {
-      const text = indexIn(read(earlier) ?? "");
+      const text = findOldIndex(read(earlier) ?? "");
       if (text) putBack(text, row);
     }
     return true;
@@ -125,7 +125,7 @@ export function unfold(
     if (folds && entry.kind === "index" && putBack(entry.text, entry)) rebuilding.gone.add(entry);
   roughly.placeAll();
 
-  const restore = (use: ToolUse): ToolUse => ({ ...use, input: restoredInput(use.input, read) });
+  const restore = (use: ToolUse): ToolUse => ({ ...use, input: restoreInput(use.input, read) });
   const inputs = entries.flatMap(listToolUses).flatMap((use) => {
     const restored = restore(use);
     return restored.input === use.input ? [] : restored;
@@ -138,7 +138,10 @@ export function unfold(
 }
 
 /** A round's response and its results, as the content of two API messages. */
-export function contentOfRound({ parts, answers }: Round): { response: JsonObject[]; results: JsonObject[] } {
+export function contentOfRound({ parts, answers }: RestoredRound): {
+  response: JsonObject[];
+  results: JsonObject[];
+} {
   return {
     response: parts.map((part) =>
       isToolUse(part) ? { type: "tool_use", ...part } : { type: "text", text: part },

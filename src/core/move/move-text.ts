@@ -38,7 +38,7 @@ export interface Counts {
 }
 
 /** Counts the entries by kind. A summary counts as a reply, and attachments do not count. */
-export function countsOf(entries: Iterable<HistoryEntry>): Counts {
+export function countEntries(entries: Iterable<HistoryEntry>): Counts {
   const counts = { prompts: 0, replies: 0, calls: 0 };
   for (const entry of entries) {
     if (entry.kind === "call") counts.calls++;
@@ -48,7 +48,7 @@ export function countsOf(entries: Iterable<HistoryEntry>): Counts {
 }
 
 /** Such as "2 prompts, 31 calls". Empty if all are zero. */
-export function countWords({ prompts, replies, calls }: Counts): string {
+export function formatCounts({ prompts, replies, calls }: Counts): string {
   const parts = [
     prompts > 0 && plural(prompts, "prompt"),
     replies > 0 && plural(replies, "reply", "replies"),
@@ -91,7 +91,7 @@ export function moveText(history: MovedHistory): (leftOut: ReadonlySet<HistoryEn
     let gap: { at: number; first: number; last: number; entries: HistoryEntry[] } | undefined;
     const endGap = (): void => {
       if (!gap) return;
-      const what = countWords(countsOf(gap.entries)) || "attachments";
+      const what = formatCounts(countEntries(gap.entries)) || "attachments";
       lines[gap.at] = formatHeading(frame, `left out: ${what}, in lines ${gap.first}-${gap.last}`);
       gap = undefined;
     };

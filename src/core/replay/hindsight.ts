@@ -16,7 +16,7 @@ import { promptTokens, writtenTtl, type Ttl } from "../billing/usage.ts";
 import type { Block } from "../conversation/conversation.ts";
 import {
   assumedPrices,
-  ratesOf,
+  toRates,
   RECALL_OUTPUT_TOKENS,
   recallUsd,
   rethinkingUsd,
@@ -55,7 +55,7 @@ function requestRates(moments: Timeline, prefixTokens: number, pricing: Pricing)
     ttl = pricing.lifetime ?? writtenTtl(moment.call) ?? ttl;
     const prices = moment.counted && assumedPrices(usage, moment, ttl, pricing);
     if (!prices) return UNBILLED;
-    const rates = ratesOf(prices, ttl);
+    const rates = toRates(prices, ttl);
     const prompt = promptTokens(usage);
     const exposed = Math.max(0, usage.read - prefixTokens);
     const isHit = exposed / Math.max(1, prompt - prefixTokens) > 0.5;

@@ -25,7 +25,7 @@ export interface BlockText {
 }
 
 /** One use, and the earlier blocks that could have supplied it. It is a need once all of them are cut. */
-export interface Use {
+export interface ContentUse {
   /**
    * Oldest first. Later uses of the same thing share this list, so only its first `count` blocks came before this
    * one.
@@ -52,7 +52,7 @@ const FNV_PRIME = 0x01000193;
  * Hashes each long identifier and line of a text. A line is hashed without its white space, or the number that a Read
  * puts before it. Marks have 30 bits, so that V8 holds them unboxed, and those of lines are negative.
  */
-export function marksOf(text: string): Marks {
+export function hashMarks(text: string): Marks {
   const identifiers: number[] = [];
   const lines: number[] = [];
   let word = 0;
@@ -84,7 +84,7 @@ export function marksOf(text: string): Marks {
 export function usesByStep(
   steps: readonly (readonly Block[])[],
   marks: (block: Block) => Marks | undefined,
-): Use[][] {
+): ContentUse[][] {
   const used = (block: Block): readonly number[] => {
     const { identifiers = [], lines = [] } = (isFromModel(block) && marks(block)) || {};
     return quotesLines(block) ? identifiers.concat(lines) : identifiers;
@@ -94,7 +94,7 @@ export function usesByStep(
   for (const step of steps) for (const block of step) for (const mark of used(block)) holders.set(mark, []);
 
   return steps.map((step) => {
-    const uses: Use[] = [];
+    const uses: ContentUse[] = [];
     for (const mark of new Set(step.flatMap(used))) {
       const held = holders.get(mark);
       if (held && held.length > 0) uses.push({ holders: held, count: held.length });

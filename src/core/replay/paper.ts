@@ -1,8 +1,8 @@
 // Makes a cut's edits on paper, in a window that has blocks and no texts.
 import type { Model } from "../billing/models.ts";
-import { copyBlock, makeBlock, type Block, type Form } from "../conversation/conversation.ts";
+import { copyBlock, makeBlock, type Block, type BlockForm } from "../conversation/conversation.ts";
 import type { Cut, Replacement } from "../cut/cut.ts";
-import { plannedEdits, type Edit } from "../cut/edits.ts";
+import { planEdits, type Edit } from "../cut/edits.ts";
 import type { Log } from "../cut/fold.ts";
 
 /** A log as a reader would find it in the window. */
@@ -16,7 +16,7 @@ function logBlock(log: Log, { tokenScale }: Model): Block {
 
 /** A pointer as a reader would find it. A later fold is planned from its size, and not from its content's. */
 function pointerBlock({ block, guide, freedTokens, left }: Replacement): Block {
-  const form: Form = guide ? "guide" : "pointer";
+  const form: BlockForm = guide ? "guide" : "pointer";
   // A spread would give the copy another layout, and slow down all that reads the window.
   return Object.assign(copyBlock(block, block.step, block.tokens - freedTokens), left, { form });
 }
@@ -34,7 +34,7 @@ function afterEdit(edit: Edit<Replacement, Log>, model: Model): Block[] {
  * Returns the blocks that were edited, each with whether it left no pointer.
  */
 export function cutOnPaper(window: Block[], cut: Cut, model: Model): Map<Block, boolean> {
-  const edits = new Map(plannedEdits(cut).map((edit) => [edit.block, edit]));
+  const edits = new Map(planEdits(cut).map((edit) => [edit.block, edit]));
   const replacedLogs = new Set(cut.logs.map(({ earlier }) => earlier));
   const edited = new Map<Block, boolean>();
   const from = window.findLastIndex(({ step }) => step < cut.firstEdit!.step) + 1;

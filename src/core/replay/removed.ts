@@ -2,13 +2,13 @@
 //
 // The timeline says which earlier blocks hold each thing that a response uses (needs.ts). If all of those have been cut
 // or summarised away, the model is taken to recall the latest of them, which then joins the window again.
-import { copyBlock, isCut, originOf, type Block } from "../conversation/conversation.ts";
+import { copyBlock, isCut, originalBlock, type Block } from "../conversation/conversation.ts";
 import { describeCall } from "../conversation/tools.ts";
 import type { Cut } from "../cut/cut.ts";
-import { excerptFor } from "../cut/gist.ts";
+import { chooseExcerpt } from "../cut/gist.ts";
 import { showsWholeInput } from "../cut/log-line.ts";
 import type { Account, RuleTally } from "./account.ts";
-import type { Use } from "./needs.ts";
+import type { ContentUse } from "./needs.ts";
 
 interface Gone {
   /** That of the rule that cut it. Undefined after a summary, and in a request that is not counted. */
@@ -47,7 +47,7 @@ export class Removed {
       tally.tokens += block.tokens;
     }
     const blocks = quoted ? this.#quoted : this.#gone;
-    blocks.set(originOf(block), { tally, tokens: block.tokens, involved: false });
+    blocks.set(originalBlock(block), { tally, tokens: block.tokens, involved: false });
   }
 
   /** `edited` has the blocks that the cut changed, each with whether it left no pointer. */
@@ -59,7 +59,7 @@ export class Removed {
     for (const [block, isFolded] of edited) {
       const rule = rules.get(block) ?? (block.kind === "result" ? undefined : rules.get(block.call));
       if (!rule || isCut(block) || block.kind === "log") continue;
-      const quoted = block.kind === "result" ? excerptFor(block).part === "whole" : showsWholeInput(block);
+      const quoted = block.kind === "result" ? chooseExcerpt(block).part === "whole" : showsWholeInput(block);
       this.add(block, account?.ruleTally(rule), quoted && isFolded);
     }
     if (cut.logs.some(({ brief }) => brief)) this.#dropQuoted();
@@ -76,30 +76,30 @@ export class Removed {
     this.#quoted.clear();
   }
 
-  #allGone({ holders, count }: Use): boolean {
-    for (let i = count - 1; i >= 0; i--) if (!this.#gone.has(originOf(holders[i]!))) return false;
+  #allGone({ holders, count }: ContentUse): boolean {
+    for (let i = count - 1; i >= 0; i--) if (!this.#gone.has(originalBlock(holders[i]!))) return false;
     return true;
   }
 
   /** For each thing that the response at `step` uses and the window lacks, the latest holder as a recall's result. */
-  fetch(uses: readonly Use[], step: number): Block[] {
+  fetch(uses: readonly ContentUse[], step: number): Block[] {
     const fetched: Block[] = [];
     if (this.#gone.size === 0) return fetched;
     for (const use of uses) {
       if (!this.#allGone(use)) continue;
       const block = use.holders[use.count - 1]!;
       for (const holder of use.holders.slice(0, use.count)) {
-        const gone = this.#gone.get(originOf(holder))!;
+        const gone = this.#gone.get(originalBlock(holder))!;
         if (gone.tally && !gone.involved) gone.tally.involvedTokens += gone.tokens;
         gone.involved = true;
       }
-      const { tally, tokens } = this.#gone.get(originOf(block))!;
+      const { tally, tokens } = this.#gone.get(originalBlock(block))!;
       if (tally) {
         tally.neededCuts++;
         tally.neededTokens += tokens;
         if (use.count === 1) tally.soleTokens += tokens;
       }
-      this.#gone.delete(originOf(block));
+      this.#gone.delete(originalBlock(block));
       fetched.push(Object.assign(copyBlock(block, step - 1, block.tokens), RECALLED));
     }
     return fetched;

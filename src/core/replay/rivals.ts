@@ -4,7 +4,7 @@ import { sumBy } from "../../base/lists.ts";
 import { copyBlock, type Block } from "../conversation/conversation.ts";
 import { cutOptions, NOMINAL_ADVICE, planCut, type Cut, type CutOptions } from "../cut/cut.ts";
 import { FILTER } from "../cut/filter.ts";
-import { isCandidate } from "../cut/judge.ts";
+import { mayBecomePointer } from "../cut/judge.ts";
 import type { Simulator, Strategy } from "./simulator.ts";
 import type { Timeline } from "./timeline.ts";
 
@@ -29,7 +29,7 @@ function cutResults(simulator: Simulator, step: number, options: CutOptions): Cu
   const { blocks, model } = simulator.conversation;
   const latest = blocks.slice(blocks.findLastIndex((block) => block.step < step) + 1);
   const results = latest.filter((block) => block.step === step && block.kind === "result");
-  if (!results.some((block) => isCandidate(block, options))) return undefined;
+  if (!results.some((block) => mayBecomePointer(block, options))) return undefined;
   // The planner explains pointers in the first one, unless the window has such a guide. A rival writes none.
   const guide = Object.assign(copyBlock(results[0]!, step, 0), { form: "guide" as const });
   return planCut({ blocks: [guide, ...results], calls: [], model }, options, NOMINAL_ADVICE);

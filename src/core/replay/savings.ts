@@ -7,7 +7,7 @@
 // The cuts saved `uncut - real`, and keeping the cache warm saved `bare - uncut`. A cut's rewrite of the cache and the
 // detours that it caused are in the real bill alone, so a saving is net of both, and can be negative.
 import { sumBy } from "../../base/lists.ts";
-import { pricesFor, usdOf } from "../billing/pricing.ts";
+import { findPassPrices, usageUsd } from "../billing/pricing.ts";
 import { promptTokens, windowTokens, type Call } from "../billing/usage.ts";
 import { assumedPrices, makeUsage } from "../cut/cost.ts";
 import type { Summariser } from "../cut/summary.ts";
@@ -77,8 +77,8 @@ function playAndMeasure(simulator: Simulator, moment: Moment): { usd: number; su
 
 function refreshUsd(refresh: Call, { model }: Moment): number {
   const usage = refresh.passes[0]!;
-  const prices = pricesFor(usage, model, refresh.terms, refresh.at);
-  return prices ? usdOf(usage, prices) : 0;
+  const prices = findPassPrices(usage, model, refresh.terms, refresh.at);
+  return prices ? usageUsd(usage, prices) : 0;
 }
 
 /**
@@ -103,7 +103,7 @@ export function measureSavings(timeline: Timeline, client: Summariser, toolToken
     // The tool's definition is at the start of the prompt, so it is read if anything is.
     const tool = makeUsage(toolTokens, call.passes[0]!.read, 0, ttl);
     const prices = assumedPrices(tool, moment, ttl, {});
-    unbookedUsd += without.usd - withLagan.usd - (prices ? usdOf(tool, prices) : 0);
+    unbookedUsd += without.usd - withLagan.usd - (prices ? usageUsd(tool, prices) : 0);
     const outcome = uncut.undoneCut && outcomes.get(uncut.undoneCut.entry);
     if (!outcome) continue;
     outcome.requests++;

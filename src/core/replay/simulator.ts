@@ -20,7 +20,7 @@
 //      uses something that the window has lost, one more request fetches that back first (removed.ts).
 //   7. The refreshes that lagan really made in the pause after it are billed, in a scenario that has them.
 import { PrefixCache } from "../billing/prefix-cache.ts";
-import { usdOf } from "../billing/pricing.ts";
+import { usageUsd } from "../billing/pricing.ts";
 import {
   cachedTokens,
   promptTokens,
@@ -465,7 +465,7 @@ export class Simulator {
     const { model } = this.#moment;
     const prices = assumedPrices(usage, { call, model }, this.#cache.entries.ttl, this.#scenario);
     this.account.priced &&= prices !== undefined;
-    return prices ? usdOf(usage, prices) : 0;
+    return prices ? usageUsd(usage, prices) : 0;
   }
 }
 

@@ -3,7 +3,7 @@ import { maxBy } from "../../base/lists.ts";
 import { windowTokens } from "../billing/usage.ts";
 import {
   configuredThreshold,
-  summariserOf,
+  inferSummariser,
   type Summariser,
   type SummaryEvidence,
   type SummarySettings,
@@ -38,7 +38,7 @@ export function chooseSummariser(
     summarisedAtTokens: fullTokens || undefined,
     ...evidence,
   };
-  const then = summariserOf(model, settings, shown);
+  const then = inferSummariser(model, settings, shown);
   const configured = when === "today" ? configuredThreshold(model, settings, shown) : undefined;
   return { ...then, thresholdTokens: configured ?? then.thresholdTokens };
 }

@@ -12,11 +12,17 @@
 // Each window numbers its steps from zero. They are shifted here, so that they rise through the whole timeline.
 import type { Model, ModelTable } from "../billing/models.ts";
 import { promptTokens, type Call, type Ttl } from "../billing/usage.ts";
-import { assemble, originOf, sumTokens, type Block, type Unweighed } from "../conversation/conversation.ts";
-import { anchor, billedPrefix, byStep, weighAhead } from "../conversation/weights.ts";
+import {
+  assembleConversation,
+  originalBlock,
+  sumTokens,
+  type Block,
+  type Unweighed,
+} from "../conversation/conversation.ts";
+import { correctByGrowth, billedPrefix, groupByStep, weighStep } from "../conversation/weights.ts";
 import type { PastSummary } from "../cut/summary.ts";
 import { Detours, type Detour, type DetourKind } from "./detours.ts";
-import { usesByStep, type BlockText, type Use } from "./needs.ts";
+import { usesByStep, type BlockText, type ContentUse } from "./needs.ts";
 
 /** A cut that lagan really made, and that first took effect in some request. */
 export interface RecordedCut {
@@ -104,7 +110,7 @@ export interface Moment extends Omit<Happenings, "detours"> {
   /** The lifetime that the client alone would have asked for, if lagan chose another. */
   readonly clientTtl?: Ttl | undefined;
   /** What its response uses of earlier blocks. */
-  uses: readonly Use[];
+  uses: readonly ContentUse[];
 }
 
 export type Timeline = readonly Moment[];
@@ -119,20 +125,20 @@ interface WeighedWindow {
 
 /** Weighs each block twice: by estimate, as it could be foreseen, and then so that its step adds up to the bill. */
 function weighWindow(window: RecordedWindow, models: ModelTable): WeighedWindow {
-  const { conversation } = assemble(window.conversation);
+  const { conversation } = assembleConversation(window.conversation);
   const { calls } = conversation;
-  const steps = byStep(conversation);
+  const steps = groupByStep(conversation);
   const foreseen = new Map<Block, number>();
   const unsent: Block[] = [];
   let model = models(calls.find(Boolean)?.model ?? "");
   for (const [i, step] of steps.entries()) {
     const before = calls[i - 1];
     const call = calls[i];
-    weighAhead(step, before, model);
+    weighStep(step, before, model);
     for (const block of step) foreseen.set(block, block.tokens);
     // Thinking that the model drops at each prompt is not lagan's to save.
     if (!model.keepsThinking) unsent.push(...step.filter(({ kind }) => kind === "thinking"));
-    if (before && call) anchor(step, before, call);
+    if (before && call) correctByGrowth(step, before, call);
     if (call) model = models(call.model);
   }
   const prefixTokens = window.prefixTokens ?? billedPrefix(conversation) ?? 0;
@@ -172,11 +178,11 @@ class TimelineBuilder {
 
   constructor(record: SessionRecord) {
     this.#record = record;
-    this.#detours = new Detours((block) => record.texts.get(originOf(block)));
+    this.#detours = new Detours((block) => record.texts.get(originalBlock(block)));
     this.#hasCuts = [...(record.happenings?.values() ?? [])].some(({ cuts }) => cuts?.length);
     for (const window of record.windows) this.#addWindow(window);
     for (const { steps, responses } of this.#threads) {
-      const uses = usesByStep(steps, (block) => record.texts.get(originOf(block))?.marks);
+      const uses = usesByStep(steps, (block) => record.texts.get(originalBlock(block))?.marks);
       for (const [moment, at] of responses) moment.uses = uses[at] ?? [];
     }
   }
@@ -275,7 +281,7 @@ class TimelineBuilder {
  * The record's billed requests, each once and in order. The first has a `restart`. No block of the record is
  * changed.
  */
-export const timelineOf = (record: SessionRecord): Timeline => new TimelineBuilder(record).moments;
+export const buildTimeline = (record: SessionRecord): Timeline => new TimelineBuilder(record).moments;
 
 /**
  * The timeline of a session that went on without the proxy: what the proxy `recorded`, and then the rest of the

@@ -20,7 +20,7 @@ import { TTL_MS } from "../billing/cache.ts";
 import type { Meter } from "../billing/meter.ts";
 import type { Model } from "../billing/models.ts";
 import type { Ttl } from "../billing/usage.ts";
-import { promptUsd, ratesAt, TYPICAL_REQUEST, type Rates } from "../cut/cost.ts";
+import { promptUsd, findRates, TYPICAL_REQUEST, type Rates } from "../cut/cost.ts";
 import { bestGainUsd } from "./bet.ts";
 import {
   addPauses,
@@ -81,7 +81,7 @@ export const newHabits = (usual = USUAL_PAUSES): Habits => ({
 });
 
 /** The key of a time in `netUsdByDay`. */
-export const dayOf = (at: number): number => Math.floor(at / DAY_MS);
+export const dayNumber = (at: number): number => Math.floor(at / DAY_MS);
 
 interface AnsweredRequest {
   /** When it began. */
@@ -118,7 +118,7 @@ interface OpenPause {
   refreshed?: Waiting;
 }
 
-const waitingRates = ({ model, tokens, ttl }: Waiting): Rates | undefined => ratesAt(model, tokens, ttl);
+const waitingRates = ({ model, tokens, ttl }: Waiting): Rates | undefined => findRates(model, tokens, ttl);
 
 /** One conversation's upkeep. Tell it of each request, refresh and cut, in order. */
 export class KeepWarm {
@@ -184,7 +184,7 @@ export class KeepWarm {
   /** Whether to refresh at `at`, which is one `refreshIntervalMs` after the cache was last used. */
   wantsRefresh(waiting: Waiting, at: number): boolean {
     const rates = waitingRates(waiting);
-    const lostTodayUsd = -(this.#habits.netUsdByDay.get(dayOf(at)) ?? 0);
+    const lostTodayUsd = -(this.#habits.netUsdByDay.get(dayNumber(at)) ?? 0);
     if (!rates || !this.#pause || lostTodayUsd >= MOST_DAILY_LOSS_USD) return false;
     const made = this.#pause.refreshes;
     const replyUsd = waiting.replyTokens * rates.write;
@@ -215,7 +215,7 @@ export class KeepWarm {
   chooseLifetime(model: Model, windowTokens: number, fixedTokens: number): Ttl {
     const tokens = Math.max(windowTokens, LEAST_WINDOW_TOKENS);
     const usdPerRequest = (ttl: Ttl): number => {
-      const rates = ratesAt(model, tokens, ttl);
+      const rates = findRates(model, tokens, ttl);
       if (!rates) return 0;
       const worthUsd = (tokens - fixedTokens) * (rates.write - rates.read);
       const refreshUsd = tokens * rates.read;
@@ -258,6 +258,6 @@ export class KeepWarm {
   #book(usd: number, at: number): void {
     const { netUsdByDay } = this.#habits;
     this.#netUsd += usd;
-    netUsdByDay.set(dayOf(at), (netUsdByDay.get(dayOf(at)) ?? 0) + usd);
+    netUsdByDay.set(dayNumber(at), (netUsdByDay.get(dayNumber(at)) ?? 0) + usd);
   }
 }

@@ -4,7 +4,7 @@ import { MINUTE_MS } from "../../base/time.ts";
 import { TTL_MS } from "../billing/cache.ts";
 import type { Block } from "../conversation/conversation.ts";
 import type { ToolCall } from "../conversation/tools.ts";
-import { stillRunning } from "../cut/in-force.ts";
+import { findRunningTasks } from "../cut/in-force.ts";
 
 /**
  * `subagent` includes any work in the background. `follow-up` is the wait for a prompt soon after another long pause,
@@ -45,7 +45,9 @@ export function waitAfter(calls: readonly Pick<ToolCall, "family">[], window: re
   if (calls.some(({ family }) => /^(?:Agent|Task|TaskOutput)$/.test(family))) return "subagent";
   if (calls.length > 0) return "tool";
   const lastStep = window.at(-1)?.step ?? 0;
-  return stillRunning(window).some(({ step }) => lastStep - step < AWAITED_REQUESTS) ? "subagent" : "prompt";
+  return findRunningTasks(window).some(({ step }) => lastStep - step < AWAITED_REQUESTS)
+    ? "subagent"
+    : "prompt";
 }
 
 /** Whether a pause outlasts the shorter cache. */

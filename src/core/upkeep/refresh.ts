@@ -5,7 +5,7 @@
 export const REFRESH = { prompt: ".", maxTokens: 1 } as const;
 
 /** The request that a pause follows, in tokens. */
-interface LastRequest {
+interface RequestBeforePause {
   readonly promptTokens: number;
   /** The part of its prompt that it left in the cache, and the part of that which it had read from there. */
   readonly cachedTokens: number;
@@ -27,7 +27,7 @@ export interface RefreshSize {
  * writes the reply. During a tool call the client leaves the open response out and marks the one before. A refresh then
  * reads only what the last request read, and pays in full for what that request added.
  */
-export function sizeRefresh(last: LastRequest, isIdle: boolean): RefreshSize {
+export function sizeRefresh(last: RequestBeforePause, isIdle: boolean): RefreshSize {
   if (isIdle) return { tokens: last.cachedTokens, replyTokens: last.outputTokens, uncachedTokens: 0 };
   const tokens = Math.min(last.cachedTokens, last.readTokens);
   return { tokens, replyTokens: 0, uncachedTokens: Math.max(0, last.promptTokens - tokens) };

@@ -3,7 +3,7 @@
 import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
 import { headline } from "../../base/text.ts";
-import { cannotStart, capture } from "../../system/programs.ts";
+import { cannotStart, captureOutput } from "../../system/programs.ts";
 
 export interface Checkout {
   readonly root: string;
@@ -22,7 +22,10 @@ export function forgetRepositoryVariables(): void {
 /** `complaint` opens the error, if it fails. */
 export function git(cwd: string, args: readonly string[], complaint: string): string {
   const quiet = ["--no-optional-locks", "-c", "core.hooksPath=/dev/null"];
-  const { status, stdout, stderr, error } = capture("git", [...quiet, ...args], { cwd, timeout: undefined });
+  const { status, stdout, stderr, error } = captureOutput("git", [...quiet, ...args], {
+    cwd,
+    timeout: undefined,
+  });
   if (error) throw cannotStart({ command: "git", title: "git" }, error);
   if (status !== 0) throw new LaganError(`${complaint} (${headline(stderr.trim(), 200) || "git failed"}).`);
   return stdout.replace(/\r?\n$/, "");

@@ -1,7 +1,7 @@
 // What the client is started with, so that a run stays in its worktree and leaves nothing for the next.
 import fs from "node:fs";
 import path from "node:path";
-import { flagValue, optionsIn } from "../../base/arguments.ts";
+import { flagValue, beforeDoubleDash } from "../../base/arguments.ts";
 import { LaganError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { programWord, shellWord } from "../../system/shell-words.ts";
@@ -29,7 +29,7 @@ export function checkClientArgs(args: readonly string[]): void {
 }
 
 export const passesPermissions = (args: readonly string[]): boolean =>
-  findFlag(optionsIn(args), PERMITTING) !== undefined;
+  findFlag(beforeDoubleDash(args), PERMITTING) !== undefined;
 
 /** Left to itself, the client may choose auto mode, or the mode that the snapshot's session was in. */
 export function modeArgs(args: readonly string[]): string[] {

@@ -7,11 +7,11 @@ import { SMALL_WINDOW, type Model } from "../../core/billing/models.ts";
 import { cutOptions } from "../../core/cut/cut.ts";
 import { POLICY_OPTIONS, type Options } from "../../core/options.ts";
 import type { ArmNames } from "../../reports/experiments/comparison.ts";
-import { choicesOf, givenPolicy, optionsOf } from "../../sessions/choices.ts";
+import { readCutChoices, givenPolicy, readOptions } from "../../sessions/choices.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { readSnapshot, type Snapshot } from "../../store/content/snapshots.ts";
 import { absolutePath } from "../../store/home.ts";
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 import { isFolder, localFolder, realPath } from "../../system/files.ts";
 import { addWorktree, findCheckout, type Checkout } from "./checkout.ts";
 import { checkClientArgs } from "./confinement.ts";
@@ -83,7 +83,7 @@ function designArms(
 ): Arms {
   const { config, models } = workspace;
   if (options.autopilot) {
-    const given = optionsOf(workspace, options, POLICY_OPTIONS);
+    const given = readOptions(workspace, options, POLICY_OPTIONS);
     // A config that turns the autopilot off does not turn off the arm that tests it.
     const policy = given.policy === "off" ? undefined : given.policy;
     const choices = { ...given, policy, holdout: undefined };
@@ -94,7 +94,7 @@ function designArms(
       choices,
     };
   }
-  const chosen = choicesOf(workspace, options);
+  const chosen = readCutChoices(workspace, options);
   // The sample's session is so short that the usual last five requests would be most of it.
   const choices = cutOptions({ ...chosen, keep: chosen.keep ?? (snapshot ? undefined : 0) });
   const trimming = { source, models, options: choices };
@@ -149,7 +149,10 @@ export function designComparison(
     clientArgs,
   };
   const project = checkout ? [checkout.root, checkout.prefix, checkout.commit] : SAMPLE_FILES;
-  const id = digestOf(Buffer.from(JSON.stringify([home, snapshot?.id, project, choices, work]))).slice(0, 12);
+  const id = sha256Hex(Buffer.from(JSON.stringify([home, snapshot?.id, project, choices, work]))).slice(
+    0,
+    12,
+  );
   const layOut = checkout ? (worktree: string): string => addWorktree(checkout, worktree) : laySampleOut;
   const likely = [flagValue(clientArgs, "--model"), snapshot?.model, USUAL_MODEL].map((each) =>
     models(each ?? ""),

@@ -1,12 +1,15 @@
 // Counts a run's cost, recalls and repeated reads, from its requests alone.
 import path from "node:path";
 import { isRecall, type ToolCall } from "../../core/conversation/tools.ts";
-import type { Run } from "../../store/journals/comparisons.ts";
+import type { ComparisonRun } from "../../store/journals/comparisons.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
 import type { BilledRequest } from "../budget-tap.ts";
 import { isStep } from "../../recordings/recorded-call.ts";
 
-type RunFigures = Omit<Run, "arm" | "outcome" | "cutTokens" | "confined" | "denied" | "turnsWithoutCalls">;
+type RunFigures = Omit<
+  ComparisonRun,
+  "arm" | "outcome" | "cutTokens" | "confined" | "denied" | "turnsWithoutCalls"
+>;
 
 const refusesThinking = (error: string): boolean =>
   isBindingRefusal(error) || error.includes("`thinking` block");
@@ -17,7 +20,7 @@ export class RunCounter {
   readonly #figures = { usd: 0, requests: 0, lostThinking: false };
   readonly #folders: readonly string[];
   readonly #calls = new Map<string, ToolCall>();
-  #first: Pick<Run, "borrowedTokens" | "model" | "clientVersion"> | undefined;
+  #first: Pick<ComparisonRun, "borrowedTokens" | "model" | "clientVersion"> | undefined;
   /** How many tool calls were already in the history that the run started from. */
   #inherited: number | undefined;
 

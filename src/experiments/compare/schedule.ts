@@ -1,6 +1,6 @@
 // The runs that are still to do, and what they may cost.
-import { pricesAt, type Model } from "../../core/billing/models.ts";
-import { ARMS, type Arm, type Run } from "../../store/journals/comparisons.ts";
+import { findListPrices, type Model } from "../../core/billing/models.ts";
+import { ARMS, type Arm, type ComparisonRun } from "../../store/journals/comparisons.ts";
 
 /** A modest task, for an arm that has no run yet. */
 export const ASSUMED_REQUESTS = 15;
@@ -8,7 +8,7 @@ const ADDED_TOKENS = 1500;
 const OUTPUT_TOKENS = 500;
 
 /** Pairs take turns at which arm goes first, so that a drift over time favours neither. */
-export function remainingArms(done: readonly Run[], runsPerArm: number): Arm[] {
+export function remainingArms(done: readonly ComparisonRun[], runsPerArm: number): Arm[] {
   const count = (arm: Arm): number => done.filter((run) => run.arm === arm).length;
   return Array.from({ length: runsPerArm }, (_, pair) =>
     (pair % 2 === 0 ? ARMS : ARMS.toReversed()).filter((arm) => count(arm) <= pair),
@@ -17,7 +17,7 @@ export function remainingArms(done: readonly Run[], runsPerArm: number): Arm[] {
 
 /** The mean of the arm's runs so far, or else a guess. Undefined for an unpriced model. */
 export function runEstimateUsd(
-  done: readonly Run[],
+  done: readonly ComparisonRun[],
   model: Model,
   startTokens: number,
   prompts: number,
@@ -25,7 +25,7 @@ export function runEstimateUsd(
   if (done.length > 0) return done.reduce((sum, { usd }) => sum + usd, 0) / done.length;
   const requests = ASSUMED_REQUESTS * prompts;
   const endTokens = startTokens + requests * ADDED_TOKENS;
-  const prices = pricesAt(model, endTokens);
+  const prices = findListPrices(model, endTokens);
   const readTokens = ((requests - 1) * (startTokens + endTokens)) / 2;
   if (!prices) return undefined;
   return (

@@ -6,9 +6,9 @@ import os from "node:os";
 import path from "node:path";
 import { defaultRoots } from "../../clients/claude-code/locate.ts";
 import { listComparisonLocks } from "../../store/journals/comparisons.ts";
-import { attempt, listFolder, realPath, statsUnder } from "../../system/files.ts";
+import { attempt, listFolder, realPath, statFilesUnder } from "../../system/files.ts";
 import { withLease } from "../../store/content/leases.ts";
-import { readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
+import { readLedger, entrySessionId, type LedgerEntry } from "../../store/content/ledger.ts";
 import { sweep } from "../../store/content/sweep.ts";
 
 export interface RunSite {
@@ -34,7 +34,7 @@ function remove(folder: string): void {
       work();
     } catch {
       // Some build tools leave folders that cannot be written to.
-      for (const { file } of statsUnder(folder)) fs.chmodSync(path.dirname(file), 0o700);
+      for (const { file } of statFilesUnder(folder)) fs.chmodSync(path.dirname(file), 0o700);
       work();
     }
   });
@@ -46,7 +46,7 @@ function clear(home: string, name: string): void {
     for (const entry of listFolder(parent))
       if (entry.name.includes(name)) remove(path.join(parent, entry.name));
   }
-  const sessions = new Set(listSiteCuts(home, name).map(sessionIdOf));
+  const sessions = new Set(listSiteCuts(home, name).map(entrySessionId));
   if (sessions.size > 0)
     withLease(home, "sweep", () =>
       sweep(home, { entry: (entry) => belongsTo(name, entry), session: (id) => sessions.has(id) }),

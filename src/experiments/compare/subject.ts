@@ -1,7 +1,7 @@
 // What is compared: a project, and the two ways in which a run starts.
 import fs from "node:fs";
 import path from "node:path";
-import { runFolder } from "../../clients/claude-code/setup/plugin-folder.ts";
+import { writeRunPlugin } from "../../clients/claude-code/setup/plugin-folder.ts";
 import { writeBranches, type Branched, type BranchRequest } from "../../actions/snapshots/branches.ts";
 import { withOpenSnapshot } from "../../actions/snapshots/opening.ts";
 import { ID_SLOT, toolAdvice, type PluginOptions } from "../../clients/setup/plugin-setup.ts";
@@ -49,7 +49,7 @@ export function resuming(
     const advice = toolAdvice(lastingRecallCommand(source));
     const rules = arm === "cut" ? options.rules : [];
     const file = branch({ options: { ...options, rules }, advice, folder, project }, site.name);
-    return ["--plugin-dir", runFolder(source, { proxied: true }), "--resume", file];
+    return ["--plugin-dir", writeRunPlugin(source, { proxied: true }), "--resume", file];
   };
 }
 
@@ -74,6 +74,6 @@ export function fromNothing(source: PluginSource, autopilot: PluginOptions): Run
   return {
     tokens: { cut: FRESH_TOKENS, whole: FRESH_TOKENS },
     formerFolders: [],
-    open: (arm) => (arm === "cut" ? ["--plugin-dir", runFolder(source, autopilot)] : []),
+    open: (arm) => (arm === "cut" ? ["--plugin-dir", writeRunPlugin(source, autopilot)] : []),
   };
 }

@@ -6,8 +6,8 @@ import { asArray, asObject } from "../../base/json.ts";
 import type { PluginSource } from "../../clients/setup/program-folder.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { headline } from "../../base/text.ts";
-import { appendToComparison, type Arm, type Run } from "../../store/journals/comparisons.ts";
-import type { Budget } from "../budget.ts";
+import { appendToComparison, type Arm, type ComparisonRun } from "../../store/journals/comparisons.ts";
+import type { SpendingLimit } from "../budget.ts";
 import { runHeadless, type HeadlessEnd } from "../headless.ts";
 import { runCommand, type CheckCommand, type Finished } from "./command.ts";
 import { confine, modeArgs } from "./confinement.ts";
@@ -77,9 +77,9 @@ function clientFault({ failure }: HeadlessEnd, { lastFailure }: RunCounter): Lag
 export function runTrial(
   experiment: Experiment,
   arm: Arm,
-  budget: Budget,
+  budget: SpendingLimit,
   signal: AbortSignal,
-): Promise<Run | undefined> {
+): Promise<ComparisonRun | undefined> {
   const { id, source, models, start, tasks, clientArgs } = experiment;
   const { home } = source;
   return withSite(home, id, async (site) => {

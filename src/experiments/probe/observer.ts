@@ -24,10 +24,16 @@ import { estimatedPrefix } from "../../recordings/conversation.ts";
 import { divergence, sharedMessages } from "../../wire/divergence.ts";
 import { editedRequest } from "../../wire/edited-request.ts";
 import { parseMessage } from "../../wire/message.ts";
-import { latestMessages, readRequest, stepOf, valueOf, type Request } from "../../wire/request.ts";
+import {
+  latestMessages,
+  readRequest,
+  countResponses,
+  readFieldValue,
+  type WireRequest,
+} from "../../wire/request.ts";
 import { NO_EDITS } from "../../wire/message-edits.ts";
 import { rewrite } from "../../wire/rewrite.ts";
-import { effortOf } from "../../wire/sender.ts";
+import { requestedEffort } from "../../wire/sender.ts";
 import type { PendingRequest, BodyEdit, BilledRequest } from "../budget-tap.ts";
 import { midTurnCut, staleThinking, type Trial } from "./wire-cuts.ts";
 
@@ -48,14 +54,14 @@ const MID_TURN_CUT_TURN = 2;
 const STALE_THINKING_TURN = 3;
 
 /** The effort in the latest system message that sets one. */
-function findEffortMessage({ messages }: Request): string | undefined {
+function findEffortMessage({ messages }: WireRequest): string | undefined {
   return messages
     .filter(({ role }) => role === "system")
     .map(({ bytes }) => asString(asObject(parseMessage(bytes).output_config)?.effort))
     .findLast(Boolean);
 }
 
-const holds = (messages: Request["messages"], kind: BlockKind): boolean =>
+const holds = (messages: WireRequest["messages"], kind: BlockKind): boolean =>
   messages.some(({ blocks }) => blocks.some((block) => block.kind === kind));
 
 export class ProbeObserver {
@@ -66,7 +72,7 @@ export class ProbeObserver {
   readonly #cache = new PrefixCache(0);
   readonly #tried = new Set<Trial["change"]>();
   /** The last request that the API answered, as it was sent. */
-  #last: (TurnStep & { readonly sent: Request }) | undefined;
+  #last: (TurnStep & { readonly sent: WireRequest }) | undefined;
   #standing = NO_EDITS;
   /** The trial in the request that is under way. */
   #trial: Trial | undefined;
@@ -78,7 +84,7 @@ export class ProbeObserver {
   }
 
   /** Only the script's next prompt begins a turn: a user's Stop hook also speaks as the user. */
-  #locate({ messages }: Request): TurnStep {
+  #locate({ messages }: WireRequest): TurnStep {
     const { turn = 0, step = 0 } = this.#last ?? {};
     const next = this.#prompts[turn];
     // The prompt as it is spelled inside a JSON string.
@@ -89,18 +95,18 @@ export class ProbeObserver {
   }
 
   /** The body with the edits in force, in parts. Undefined if they change nothing. */
-  #editBody({ body }: PendingRequest, request: Request): Buffer[] | undefined {
+  #editBody({ body }: PendingRequest, request: WireRequest): Buffer[] | undefined {
     return rewrite(body, request, this.#trial?.edits ?? this.#standing);
   }
 
   /** The request as the API got it. */
-  #readAsSent(pending: PendingRequest, request: Request): Request {
+  #readAsSent(pending: PendingRequest, request: WireRequest): WireRequest {
     const parts = this.#editBody(pending, request);
     return (parts && readRequest(Buffer.concat(parts), request.format)) ?? request;
   }
 
   /** The cache is a prefix, so a request can read only what lies before its first difference from the last one. */
-  #predictReadTokens(sent: Request, { at, model }: PendingRequest): number {
+  #predictReadTokens(sent: WireRequest, { at, model }: PendingRequest): number {
     const before = this.#last?.sent;
     const difference = before && divergence(before, sent);
     if (!difference) return this.#cache.predictRead(at, model.id);
@@ -112,7 +118,7 @@ export class ProbeObserver {
   }
 
   /** What was done to this request that was not done to the one before. */
-  #findChange(sent: Request, { turn, step }: TurnStep): ProbeRequest["change"] {
+  #findChange(sent: WireRequest, { turn, step }: TurnStep): ProbeRequest["change"] {
     const { lower } = this.#arm;
     if (this.#trial) return this.#trial.change;
     if (lower?.turn === turn && lower.step === step) return "switch";
@@ -120,13 +126,13 @@ export class ProbeObserver {
     return holds(sent.messages, "log") && !holds(this.#last?.sent.messages ?? [], "log") ? "cut" : undefined;
   }
 
-  #addRow(pending: PendingRequest, sent: Request, ending: RowEnding, usage = NO_USAGE): void {
+  #addRow(pending: PendingRequest, sent: WireRequest, ending: RowEnding, usage = NO_USAGE): void {
     const place = this.#locate(sent);
     const prefixTokens = estimatedPrefix(sent, pending.model);
     this.#cache.fixedTokens ||= prefixTokens;
     const row: ProbeRequest = {
       ...place,
-      effortField: effortOf(sent) || undefined,
+      effortField: requestedEffort(sent) || undefined,
       effortMessage: findEffortMessage(sent),
       change: this.#findChange(sent, place),
       openRound: this.#trial?.openRound,
@@ -148,7 +154,7 @@ export class ProbeObserver {
   }
 
   /** The trial that is due at this point of the script, whether or not it has been tried. */
-  #proposeTrial({ body, model }: PendingRequest, request: Request): Trial | undefined {
+  #proposeTrial({ body, model }: PendingRequest, request: WireRequest): Trial | undefined {
     const { turn, step } = this.#locate(request);
     if (turn === MID_TURN_CUT_TURN) return midTurnCut(request, step, model);
     if (turn !== STALE_THINKING_TURN) return undefined;
@@ -183,7 +189,8 @@ export class ProbeObserver {
   /** Adds a row for a request of the conversation, or for a refresh of its cache. The client's side calls get none. */
   readonly onBilled = (billed: BilledRequest): void => {
     const { request, kind, status, reply, usd, at, model } = billed;
-    const isRefresh = this.#arm.refreshes && request && valueOf(request, "max_tokens") === REFRESH.maxTokens;
+    const isRefresh =
+      this.#arm.refreshes && request && readFieldValue(request, "max_tokens") === REFRESH.maxTokens;
     if (!request || (kind !== "main" && !isRefresh)) return;
     const sent = this.#readAsSent(billed, request);
     const usage = reply.usage?.passes[0];
@@ -203,7 +210,7 @@ export class ProbeObserver {
     const changed = before?.messages[sharedMessages(before, sent)];
     if (changed) this.#cache.invalidate(changed.step);
     this.#cache.learn(usage);
-    this.#cache.record(stepOf(sent) + 1, cachedTokens(usage), at, model.id);
+    this.#cache.record(countResponses(sent) + 1, cachedTokens(usage), at, model.id);
     this.#last = { ...this.#locate(sent), sent };
     if (!this.#trial) return;
     this.#standing = this.#trial.edits;

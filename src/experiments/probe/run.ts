@@ -7,14 +7,14 @@ import type { PluginSource } from "../../clients/setup/program-folder.ts";
 import { writePrice } from "../../core/billing/cache.ts";
 import type { ProbeSetting } from "../../core/cut/effort.ts";
 import { LaganError } from "../../base/errors.ts";
-import { pricesAt, type Model, type ModelTable } from "../../core/billing/models.ts";
+import { findListPrices, type Model, type ModelTable } from "../../core/billing/models.ts";
 import { measure } from "../../core/conversation/tokens.ts";
-import { probeFolder, runFolder } from "../../clients/claude-code/setup/plugin-folder.ts";
+import { writeProbePlugin, writeRunPlugin } from "../../clients/claude-code/setup/plugin-folder.ts";
 import { LOWERED_EFFORT, SESSION_EFFORT, type ProbeRun } from "../../reports/experiments/probe.ts";
 import { makePrivateFolder } from "../../system/files.ts";
 import { appendToProbes, type ProbeName, type ProbeRequest } from "../../store/journals/probes.ts";
-import { askedTtl, loadedTools, toolName, type Request } from "../../wire/request.ts";
-import { Budget } from "../budget.ts";
+import { askedTtl, loadedTools, toolName, type WireRequest } from "../../wire/request.ts";
+import { SpendingLimit } from "../budget.ts";
 import { runHeadless, type HeadlessEnd } from "../headless.ts";
 import {
   estimatedTokens,
@@ -79,10 +79,10 @@ async function converse(
     makePrivateFolder(cwd);
     const lower = arm.lower && { ...arm.lower, effort: LOWERED_EFFORT };
     const setup = { nonce: randomUUID(), pages, lower, refreshes: arm.refreshes === true };
-    const plugins = [probeFolder(path.join(scratch, "probe"), source, setup)];
+    const plugins = [writeProbePlugin(path.join(scratch, "probe"), source, setup)];
     if (name === "cut") {
       // The control has the same tools, but never cuts.
-      plugins.push(runFolder({ ...source, home: scratch }, arm.cuts ? EAGER : { proxied: true }));
+      plugins.push(writeRunPlugin({ ...source, home: scratch }, arm.cuts ? EAGER : { proxied: true }));
     }
     const args = [
       ...BARE,
@@ -108,10 +108,10 @@ async function converse(
 }
 
 /** Each arm writes the conversation to the cache once, and each request reads it. `first` is the first request. */
-function estimateUsd({ name, arms }: Probe, first: Request, model: Model): number {
+function estimateUsd({ name, arms }: Probe, first: WireRequest, model: Model): number {
   const { pages, requests } = SCRIPTS[name];
   const tokens = estimatedTokens(first, model) + measure(pages.join()).units * model.tokenScale;
-  const prices = pricesAt(model, tokens);
+  const prices = findListPrices(model, tokens);
   if (!prices) throw new LaganError(unpricedMessage(model.id), "refused");
   const write = writePrice(prices, askedTtl(first) ?? "5m");
   const perRequest = tokens * prices.read + OUTPUT_TOKENS * prices.output;
@@ -119,10 +119,10 @@ function estimateUsd({ name, arms }: Probe, first: Request, model: Model): numbe
 }
 
 /** Starts the client with nothing to spend, to see the request that it would send. */
-export async function preview(probe: Probe): Promise<Preview> {
+export async function previewProbe(probe: Probe): Promise<Preview> {
   let first: PendingRequest | undefined;
   const { failure } = await converse(probe, PROBE_ARMS.control, {
-    budget: new Budget(0),
+    budget: new SpendingLimit(0),
     onPending(pending) {
       if (pending.kind === "main") first ??= pending;
     },
@@ -156,7 +156,7 @@ export async function runProbe(
   probe: Probe,
   setting: ProbeSetting,
   id: string,
-  budget: Budget,
+  budget: SpendingLimit,
 ): Promise<Measured> {
   const runs: ProbeRun[] = [];
   for (const arm of probe.arms) {

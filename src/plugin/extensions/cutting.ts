@@ -13,7 +13,7 @@ import type { Situation } from "../../core/cut/policy.ts";
 import { folderOfSession } from "../../sessions/find.ts";
 import { earlierCuts } from "../../store/content/earlier-cuts.ts";
 import type { PluginEntry, RepeatableCut } from "../../store/content/ledger.ts";
-import type { Piece } from "../contract.ts";
+import type { PieceToStore } from "../contract.ts";
 import { keep } from "../keep.ts";
 import type { SentHistory } from "./history.ts";
 import { listEdits, findCut, toRepeatable } from "./repeatable.ts";
@@ -41,12 +41,12 @@ export function draftStored(
   cut: Cut,
   advice: RecallAdvice,
   restorations: readonly Restoration[] = [],
-): { pieces: Piece[]; finish: ReturnType<typeof draftCut> } {
+): { pieces: PieceToStore[]; finish: ReturnType<typeof draftCut> } {
   const readText = (block: Block): string =>
     restoredCallText(view.pieces, block, restorations) ?? blockText(view.pieces, block);
-  const readContent = (block: Block): Piece =>
+  const readContent = (block: Block): PieceToStore =>
     block.kind === "call" ? { text: readText(block) } : blockContent(view.pieces, block);
-  const pieces: Piece[] = [];
+  const pieces: PieceToStore[] = [];
   const finish = draftCut(cut, {
     blocks: view.conversation.blocks,
     advice,

@@ -20,7 +20,7 @@ export class SentHistory {
     this.messages = messages;
     this.#reader = reader;
     for (const message of messages) {
-      const pieces = reader.client.piecesOf(message, 0) ?? [];
+      const pieces = reader.client.translate(message, 0) ?? [];
       const calls = pieces.flatMap(({ part }) => (part.type === "tool_use" && asString(part.id)) || []);
       if (pieces.some(({ response }) => response)) this.#responses.set(message, calls);
       for (const id of calls) this.#callIds.add(id);

@@ -12,7 +12,7 @@ import type { Edit } from "../../core/cut/edits.ts";
 import { isInputPointer } from "../../core/cut/old-cuts.ts";
 import { earlierCuts } from "../../store/content/earlier-cuts.ts";
 import type { PluginEntry } from "../../store/content/ledger.ts";
-import type { Piece } from "../contract.ts";
+import type { PieceToStore } from "../contract.ts";
 import { keep } from "../keep.ts";
 import type { SentHistory } from "./history.ts";
 import { partsKey } from "./shared.ts";
@@ -42,7 +42,7 @@ export function repeatOldEdits(
   const view = history.view();
   const { read } = earlierCuts(home);
   const edits: Edit[] = [];
-  const lost: Piece[] = [];
+  const lost: PieceToStore[] = [];
   for (const block of view.conversation.blocks) {
     if (!block.call && block.kind !== "thinking") continue;
     const keys = [blockKey(view, block)];

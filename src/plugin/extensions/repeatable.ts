@@ -17,8 +17,8 @@
 // A log and its rounds stand or fall together: the log is written only if the very rounds that it records follow its
 // host. So a history that the user has rewound never has a log of things that no longer happened, and a round never
 // goes without its log.
-import { stepsOf, type Block } from "../../core/conversation/conversation.ts";
-import { isPaired, type Cut, type Replacement } from "../../core/cut/cut.ts";
+import { splitSteps, type Block } from "../../core/conversation/conversation.ts";
+import { isPairedThinking, type Cut, type Replacement } from "../../core/cut/cut.ts";
 import type { Edit } from "../../core/cut/edits.ts";
 import { readLog } from "../../core/cut/log-text.ts";
 import type { RepeatableCut } from "../../store/content/ledger.ts";
@@ -60,7 +60,9 @@ export function toRepeatable(view: RequestView, cut: Cut, edits: readonly Edit[]
     ),
     // OpenAI refuses a call without its reasoning. Such "paired" thinking is not listed, so it goes only with its
     // round.
-    thinking: cut.droppedThinking.flatMap((block) => (isPaired(block, model) ? [] : blockKey(view, block))),
+    thinking: cut.droppedThinking.flatMap((block) =>
+      isPairedThinking(block, model) ? [] : blockKey(view, block),
+    ),
     logs: cut.logs.map(({ host, rounds }) => ({
       host: blockKey(view, host),
       rounds: rounds.map((round) => roundKey(view, round)),
@@ -86,7 +88,7 @@ interface FoundCut {
 
 /** Walks the view step by step, where a step is a response and all that follows it until the next. */
 export function findCut(view: RequestView, cut: RepeatableCut): FoundCut {
-  const steps = [...stepsOf(view.conversation.blocks)];
+  const steps = [...splitSteps(view.conversation.blocks)];
   const pointerAt = new Map(cut.pointers);
   const dropped = new Set(cut.thinking);
   const waiting = new Set(cut.logs);

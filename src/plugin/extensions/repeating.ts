@@ -6,7 +6,7 @@
 // thinking, are bound to the exact history that was sent before.
 //
 // This runs in a helper process that lives for one request. To save it reading the whole ledger each time, it
-// returns what it found as a `Standing`. lagan's module in the client keeps that and hands it back with the next
+// returns what it found as a `KnownCuts`. lagan's module in the client keeps that and hands it back with the next
 // request, and then only the ledger's new lines are read.
 //
 // A fork that the client itself made has a new session id and so no cuts in the ledger, though its history was last
@@ -19,7 +19,7 @@ import { readLedger, type PluginEntry, type RepeatableCut } from "../../store/co
 import { Locator } from "../../store/content/locator.ts";
 import { ledgerFile, packsFolder } from "../../store/home.ts";
 import { fileStamp } from "../../system/files.ts";
-import type { Standing } from "../contract.ts";
+import type { KnownCuts } from "../contract.ts";
 import { keep } from "../keep.ts";
 import { draftStored } from "./cutting.ts";
 import type { SentHistory } from "./history.ts";
@@ -29,7 +29,7 @@ import { hashJson } from "./view.ts";
 
 export interface Repeated {
   /** To be handed back with the session's next request. */
-  readonly standing: Standing;
+  readonly standing: KnownCuts;
   /** The cuts that it has taken over, for the caller to record. Set only on the first request of a client's process. */
   readonly inherited: Pick<PluginEntry, "edits" | "undone" | "repeats"> | undefined;
   /** The keys of the inputs that are still sent with the pointers that lagan 0.1 put in them. */
@@ -44,8 +44,8 @@ export interface Repeated {
  */
 function readNewEntries(
   home: string,
-  remembered: Standing | undefined,
-): { known: Standing | undefined; entries: PluginEntry[]; ledger: Standing["ledger"] } {
+  remembered: KnownCuts | undefined,
+): { known: KnownCuts | undefined; entries: PluginEntry[]; ledger: KnownCuts["ledger"] } {
   const stats = fs.statSync(ledgerFile(home), { throwIfNoEntry: false });
   const identity = `${stats?.ino} ${stats?.birthtimeMs}`;
   const { identity: before, endByte: fromByte = 0 } = remembered?.ledger ?? {};
@@ -76,7 +76,7 @@ function lossDetector(home: string, isUnchanged: boolean): (text: string) => boo
   const locator = once(() => new Locator(home));
   return (text) => {
     const id = isUnchanged ? undefined : /\[lagan:([0-9a-f]{12}) /.exec(text)?.[1];
-    return id !== undefined && locator().packsFor(id).length === 0;
+    return id !== undefined && locator().findPacks(id).length === 0;
   };
 }
 
@@ -84,7 +84,7 @@ function lossDetector(home: string, isUnchanged: boolean): (text: string) => boo
 export function repeatCuts(
   history: SentHistory,
   { home, sessionId }: { readonly home: string; readonly sessionId: string },
-  remembered: Standing | undefined,
+  remembered: KnownCuts | undefined,
 ): Repeated {
   const packs = fileStamp(packsFolder(home));
   const { known, entries, ledger } = readNewEntries(home, remembered);

@@ -6,9 +6,9 @@ import { asObject, type JsonObject } from "../../base/json.ts";
 import { isOn } from "../../base/typed.ts";
 import { RUN_VARIABLE, type Setup } from "../../clients/setup/plugin-setup.ts";
 import { PointerGuard } from "../../core/cut/guard.ts";
-import type { MessageChange, Operations, Standing } from "../contract.ts";
+import type { MessageChange, Operations, KnownCuts } from "../contract.ts";
 import { callHelper } from "../helper-line.ts";
-import { helperAt, limitHostAt } from "../helper-process.ts";
+import { createHelperRunner, createLimitHost } from "../helper-process.ts";
 import { recallRequest } from "../hooks/tools.ts";
 import { watchLimits } from "../limit-watch.ts";
 
@@ -29,7 +29,8 @@ export const partsKey = (message: HostMessage): string => ("parts" in message ? 
 const ask = <Name extends "step" | "recall">(
   operation: Name,
   request: Operations[Name][0],
-): Promise<Operations[Name][1]> => callHelper(helperAt(LAGAN_SETUP), LAGAN_SETUP, operation, request);
+): Promise<Operations[Name][1]> =>
+  callHelper(createHelperRunner(LAGAN_SETUP), LAGAN_SETUP, operation, request);
 
 export type HostStep = Omit<Operations["step"][0], "setup" | "messages" | "standing"> & {
   readonly messages: readonly HostMessage[];
@@ -39,7 +40,7 @@ export type HostStep = Omit<Operations["step"][0], "setup" | "messages" | "stand
 interface KnownSession {
   /** When its last request was sent. */
   usedAt: number;
-  standing?: Standing | undefined;
+  standing?: KnownCuts | undefined;
   thresholdTokens?: number | null | undefined;
   /** The last request as it was sent, its changes, and the JSON of the messages that those replaced. */
   last?: { window: readonly HostMessage[]; changes: readonly MessageChange[]; replaced: string };
@@ -95,7 +96,7 @@ export const present = (messages: readonly (HostMessage | undefined)[]): HostMes
 /** Neither client shows lagan a quota, so this warns of budgets. It returns at once. */
 export function warnInTime(client: string, sessionId: string, tell: (warning: string) => void): void {
   if (LAGAN_SETUP.options.unattended || isOn(process.env.LAGAN_UNATTENDED)) return;
-  watchLimits({ sessionId, client, windows: [], shownBy: "client" }, limitHostAt(LAGAN_SETUP, tell));
+  watchLimits({ sessionId, client, windows: [], shownBy: "client" }, createLimitHost(LAGAN_SETUP, tell));
 }
 
 export function recall(sessionId: string, input: JsonObject): Promise<Operations["recall"][1]> {
@@ -109,7 +110,7 @@ export function checkToolCall(
   input: unknown,
   cwd = "",
 ): Promise<string | undefined> {
-  return guard.refusalOf(
+  return guard.checkCall(
     { agent: sessionId, tool, input: asObject(input) ?? {} },
     {
       readWindow: () => Promise.resolve(sessions.get(sessionId)?.last?.window),

@@ -28,7 +28,7 @@ import { readConfig } from "../../store/config.ts";
 import { isHeldOut } from "../../store/journals/holdout.ts";
 import { refreshShare } from "../../store/shared/refreshing.ts";
 import { loopbackPort, proxyMarkFile, type Operations } from "../contract.ts";
-import { settingsOf } from "../hooks/settings.ts";
+import { resolveSettings } from "../hooks/settings.ts";
 import { keepBeforeSummary, makeCut, quoteLogsWhole, type LiveRequest } from "./cutting.ts";
 import { SentHistory } from "./history.ts";
 import { recordInherited } from "./inheriting.ts";
@@ -52,7 +52,7 @@ function assessRequest(
   const last = calls.at(-1);
   const cache = cacheAfter(calls, window.prefixTokens, model);
   // opencode 2.x shows its messages without their usage, so the last bill is looked up in its database.
-  const stored = last ? undefined : unlessFault(() => client.requestsIn?.(request.transcriptPath).at(-1));
+  const stored = last ? undefined : unlessFault(() => client.readRequests?.(request.transcriptPath).at(-1));
   // Where nothing says when the cache was last used, it counts as warm.
   const usedAt = last
     ? Math.max(last.at, asked.lastUsedAt ?? 0)
@@ -79,7 +79,7 @@ function assessRequest(
 function cutIfDue(
   request: LiveRequest,
   situation: Situation & { readonly thresholdTokens: number },
-  { policy: chosen, midTurn, holdout }: ReturnType<typeof settingsOf>,
+  { policy: chosen, midTurn, holdout }: ReturnType<typeof resolveSettings>,
   { purpose, judgesAfter }: StepRequest,
 ): string | undefined {
   const { home, sessionId, transcriptPath } = request;
@@ -131,7 +131,11 @@ export async function step(asked: StepRequest): Promise<StepAnswer> {
   const { setup, sessionId, purpose, baseUrls = [] } = asked;
   const { home } = setup;
   const client = await chosenClient(asked.client).extension!();
-  const settings = settingsOf(setup, setup.kind === "installed" ? await readConfig(home) : {}, process.env);
+  const settings = resolveSettings(
+    setup,
+    setup.kind === "installed" ? await readConfig(home) : {},
+    process.env,
+  );
   // "lagan run" fixed its options at the start, so it goes on cutting even if the config has since been spoilt.
   refreshShare(home, await readConfig(home).catch(() => ({})), settings.unattended);
   // If the requests go through lagan's proxy, that does the cutting. Earlier cuts are still repeated here.
@@ -144,7 +148,7 @@ export async function step(asked: StepRequest): Promise<StepAnswer> {
     const repeated = repeatCuts(history, { home, sessionId }, asked.standing);
     const { inherited, inputs, requestsSinceCut } = repeated;
     const view = history.view();
-    const transcriptPath = asked.file ?? client.fileOf?.(sessionId) ?? "";
+    const transcriptPath = asked.file ?? client.findFile?.(sessionId) ?? "";
     const request = { home, sessionId, transcriptPath, history, view, inputs };
     const { thresholdTokens, style } = client.summariser(view.conversation.model, asked);
     // The cuts are repeated even if they cannot be recorded. No standing is then returned, so the next request

@@ -2,7 +2,7 @@
 // opencode does: 1.x judges by the last bill with its reply, and 2.x adds that reply's results, the whole round. A
 // round that outgrows this margin gets the client's summary after all. A replay does not model the margin.
 import { maxBy } from "../../base/lists.ts";
-import { isFromModel, stepsOf, sumTokens, type Block } from "../../core/conversation/conversation.ts";
+import { isFromModel, splitSteps, sumTokens, type Block } from "../../core/conversation/conversation.ts";
 import type { Operations } from "../contract.ts";
 
 /** What may be added to a request before the client next looks: at least this much, or this share of the threshold. */
@@ -24,7 +24,7 @@ export function headroomTokens(
   judgesAfter: Operations["step"][0]["judgesAfter"],
 ): number {
   if (!judgesAfter || !Number.isFinite(thresholdTokens)) return 0;
-  const steps = [...stepsOf(blocks)].filter((step) => step.some(isFromModel));
+  const steps = [...splitSteps(blocks)].filter((step) => step.some(isFromModel));
   const largest = maxBy(steps, (step) =>
     sumTokens(judgesAfter === "reply" ? step.filter(isFromModel) : step),
   );

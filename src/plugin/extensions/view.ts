@@ -10,7 +10,7 @@ import type { Native, MessagePiece } from "../../clients/translated/session.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import type { Block } from "../../core/conversation/conversation.ts";
 import { weighWindow, type Weighed } from "../../core/conversation/weights.ts";
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 
 export interface RequestView extends Weighed {
   readonly pieces: readonly MessagePiece[];
@@ -28,7 +28,7 @@ export function readView(
   messages: readonly Native[],
   { client, models, model: told }: ViewReader,
 ): RequestView {
-  const pieces = messages.flatMap((message, i) => client.piecesOf(message, i + 1) ?? []);
+  const pieces = messages.flatMap((message, i) => client.translate(message, i + 1) ?? []);
   const model = told ?? pieces.findLast(({ response }) => response)?.response?.model ?? "";
   // Requests from before a summary were billed for another window.
   const summarisedAt = pieces.findLast(({ role }) => role.kind === "summary")?.at ?? 0;
@@ -39,7 +39,8 @@ export function readView(
   return { ...weighed, pieces };
 }
 
-export const hashJson = (value: unknown): string => digestOf(Buffer.from(JSON.stringify(value))).slice(0, 20);
+export const hashJson = (value: unknown): string =>
+  sha256Hex(Buffer.from(JSON.stringify(value))).slice(0, 20);
 
 /** Names a block by its content, so that it is found again in a fork. Ledgers hold these, so they must not change. */
 export function blockKey({ pieces }: RequestView, block: Block, path = block.path): string {

@@ -3,7 +3,7 @@ import { getOrInsert, sumBy } from "../../base/lists.ts";
 import { asCount, asString, type JsonObject } from "../../base/json.ts";
 import { toolAdvice } from "../../clients/setup/plugin-setup.ts";
 import { cacheState, followsTtl, TTL_MS, type CacheState } from "../../core/billing/cache.ts";
-import { pricesAt, type Model } from "../../core/billing/models.ts";
+import { findListPrices, type Model } from "../../core/billing/models.ts";
 import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
 import { TYPICAL_REQUEST } from "../../core/cut/cost.ts";
 import type { Situation } from "../../core/cut/policy.ts";
@@ -46,7 +46,7 @@ export async function noteResume($: Host, start: SessionStart): Promise<void> {
   const tokens = start.context_tokens;
   const idleMs = (start.seconds_since_last_response ?? NaN) * 1000;
   // The event does not name the cache's lifetime, but the price that it gives for a rewrite shows it.
-  const prices = pricesAt(model, tokens ?? 0);
+  const prices = findListPrices(model, tokens ?? 0);
   const perMillion = ((start.estimated_cache_write_usd ?? NaN) * 1e6) / (tokens ?? NaN);
   const isPricedAsHour = prices !== undefined && perMillion > (prices.write5m + prices.write1h) / 2;
   const isExpired = start.prompt_cache_likely_expired === true && followsTtl(model);

@@ -1,7 +1,12 @@
 // Notices when the client has cleared an old result that carried a log, and with it the log. The model is then told
 // how to recall the log. Since a new log could be cleared too, the session gets only pointers from then on.
 import { toolAdvice } from "../../clients/setup/plugin-setup.ts";
-import { clearedLogPointer, clearedLogsNote, clearedResults, LOGS_CLEARED } from "../../core/cut/cleared.ts";
+import {
+  clearedLogPointer,
+  clearedLogsNote,
+  findClearedResults,
+  LOGS_CLEARED,
+} from "../../core/cut/cleared.ts";
 import type { CutOptions } from "../../core/cut/cut.ts";
 import { sendNote, type Agent } from "./agent.ts";
 import type { Host } from "./host.ts";
@@ -37,7 +42,7 @@ export async function tellOfClearedLogs(
   { setup }: PluginSettings,
 ): Promise<void> {
   const session = await sessionMemory($);
-  const cleared = clearedResults(view.conversation.blocks, (block) => readBlockText(view, block))
+  const cleared = findClearedResults(view.conversation.blocks, (block) => readBlockText(view, block))
     .map(({ toolUseId }) => toolUseId!)
     .filter((id) => !session.lookedUp.has(id));
   if (cleared.length === 0) return;

@@ -7,9 +7,9 @@ import { followsTtl } from "../../core/billing/cache.ts";
 import { isCut, sumTokens, type BlockKind } from "../../core/conversation/conversation.ts";
 import { planCut } from "../../core/cut/cut.ts";
 import { readLog } from "../../core/cut/log-text.ts";
-import { INDEX } from "../../core/cut/old-cuts.ts";
+import { OLD_INDEX_LABEL } from "../../core/cut/old-cuts.ts";
 import { decide } from "../../core/cut/policy.ts";
-import { dayOf, MOST_DAILY_LOSS_USD } from "../../core/upkeep/keep-warm.ts";
+import { dayNumber, MOST_DAILY_LOSS_USD } from "../../core/upkeep/keep-warm.ts";
 import { tryHelperAgain } from "../helper-line.ts";
 import { findAgent, readSituation, readView } from "./agent.ts";
 import { guarded, OBSERVING, TRIM_MARK } from "./autopilot.ts";
@@ -56,7 +56,7 @@ async function describeUpkeep($: Host, { models }: PluginSettings): Promise<stri
   const failure = upkeep.stoppedModels.get(model.id);
   if (failure) return `no refreshes on ${model.id}, since ${failure}. ${probeAdvice(model)}`;
   if (!followsTtl(model)) return `not needed on ${model.id}, whose cache is automatic.`;
-  const netUsd = upkeep.habits.netUsdByDay.get(dayOf(await $.clock.now())) ?? 0;
+  const netUsd = upkeep.habits.netUsdByDay.get(dayNumber(await $.clock.now())) ?? 0;
   const status = -netUsd >= MOST_DAILY_LOSS_USD ? "stopped for today" : "on";
   const lifetime = upkeep.askedTtl
     ? `lagan chose the ${upkeep.askedTtl} cache`
@@ -98,7 +98,7 @@ async function listCuts($: Host, settings: PluginSettings): Promise<string> {
     const calls = block.facts?.log?.calls;
     if (calls !== undefined)
       return `${readLog(readBlockText(view, block)).id}  log of ${plural(calls, "call")}`;
-    if (!isCut(block) && block.label !== INDEX) return [];
+    if (!isCut(block) && block.label !== OLD_INDEX_LABEL) return [];
     const [, id, description = ""] = /\[lagan:(\w+) ([^\]]*)\]/.exec(readBlockText(view, block)) ?? [];
     return id ? `${id}  ${inert(description)}` : [];
   });

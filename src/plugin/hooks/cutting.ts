@@ -4,7 +4,7 @@ import { planCut, type CutOptions } from "../../core/cut/cut.ts";
 import { draftCut } from "../../core/cut/edits.ts";
 import { cutBeforeSummary, storedBeforeSummary } from "../../core/cut/last-resort.ts";
 import { hasOldCuts } from "../../core/cut/old-cuts.ts";
-import type { CutNote, Piece } from "../contract.ts";
+import type { CutNote, PieceToStore } from "../contract.ts";
 import { describeCutSize } from "../cut-size.ts";
 import { readSituation, readView, sendNote, type Agent } from "./agent.ts";
 import { checkedCutOptions, tellOfClearedLogs } from "./clearing.ts";
@@ -33,7 +33,7 @@ async function keepPieces(
   $: Host,
   { agentId }: Agent,
   note: Omit<CutNote, "kind" | "sessionId" | "transcriptPath">,
-  pieces: readonly Piece[],
+  pieces: readonly PieceToStore[],
 ): Promise<readonly string[]> {
   const logsCleared = (await sessionMemory($)).clearsLogs;
   const place = { kind: "plugin", ...(await identifySession($)), agentId, logsCleared } as const;
@@ -82,7 +82,7 @@ export async function cutList(
     : planCut(view.conversation, options, advice);
   if (!cut || !(cut.firstEdit || undone)) return undefined;
 
-  const pieces: Piece[] = [];
+  const pieces: PieceToStore[] = [];
   const finish = draftCut(cut, {
     blocks: view.conversation.blocks,
     advice,

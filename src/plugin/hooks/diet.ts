@@ -1,6 +1,6 @@
 // The hooks of the plugin that `lagan diet --apply` loads. It is apart from the autopilot, so it cannot cut.
 import { DIET_FILE, type DietSetup } from "../../clients/claude-code/plugin-files.ts";
-import { skillEntries } from "../../clients/claude-code/skill-listing.ts";
+import { parseSkillListing } from "../../clients/claude-code/skill-listing.ts";
 import type { Host, On } from "./host.ts";
 
 const state = {
@@ -54,7 +54,7 @@ export function register(on: On): void {
     const listing = attachmentText(await next(event));
     const { shortened } = await loadSetup($);
     if (!state.isNewSession || listing === null) return { text: listing };
-    const entries = skillEntries(listing).filter(({ name }) => shortened.includes(name));
+    const entries = parseSkillListing(listing).filter(({ name }) => shortened.includes(name));
     return { text: entries.reduce((rest, { name, text }) => rest.replace(text, () => `- ${name}`), listing) };
   });
 }

@@ -3,7 +3,7 @@ import type { JsonObject } from "../../base/json.ts";
 import { isOn } from "../../base/typed.ts";
 import { cacheState } from "../../core/billing/cache.ts";
 import { readUsage } from "../../core/billing/usage.ts";
-import { isLower, phaseEffort, switchHazard, type Effort } from "../../core/cut/effort.ts";
+import { isLowerEffort, phaseEffort, switchHazard, type Effort } from "../../core/cut/effort.ts";
 import type { Agent } from "./agent.ts";
 import type { Host, StepEvent } from "./host.ts";
 import { askHelper, describeFault, loadSettings, type PluginSettings } from "./settings.ts";
@@ -62,7 +62,7 @@ async function beginTurn($: Host, step: StepEvent, settings: PluginSettings): Pr
   state.turn = { command };
   state.nextCommand = undefined;
   const effort = command === undefined ? undefined : phaseEffort(settings.phases, command);
-  if (!effort || !isLower(effort, step.effort)) return;
+  if (!effort || !isLowerEffort(effort, step.effort)) return;
   const hazard = await findHazard($, step.model, settings);
   state.turn = { command, effort: hazard ? undefined : effort, hazard, model: step.model };
   if (hazard) tellOnce($, `Effort stays at ${step.effort}: ${hazard}. ${PROBE_ADVICE}`);
@@ -74,7 +74,7 @@ export async function applyPhase($: Host, step: StepEvent, settings: PluginSetti
   if (step.index === 0) await beginTurn($, step, settings);
   const { effort, model } = state.turn;
   // A fallback model was not checked.
-  return effort && model === step.model && isLower(effort, step.effort) ? { ...step, effort } : step;
+  return effort && model === step.model && isLowerEffort(effort, step.effort) ? { ...step, effort } : step;
 }
 
 export async function writeSteps($: Host): Promise<void> {

@@ -10,12 +10,12 @@
 //
 // A row that goes or is rebuilt loses the notes that the client attached after it. The planner knows that
 // (core/cut/reach.ts), and edits a step only if each of its notes may be lost, or can be put back as it is here.
-import { stepsOf, type Block } from "../../core/conversation/conversation.ts";
+import { splitSteps, type Block } from "../../core/conversation/conversation.ts";
 import { BEFORE_TOOL, INSTRUCTIONS } from "../../core/conversation/reminders.ts";
 import { isReport } from "../../core/conversation/tools.ts";
-import { editedText, type Edit } from "../../core/cut/edits.ts";
+import { applyEdit, type Edit } from "../../core/cut/edits.ts";
 import { joinLog, splitLog } from "../../core/cut/log-text.ts";
-import { attachmentsIn, canRestoreNotes } from "../../core/cut/reach.ts";
+import { listAttachments, canRestoreNotes } from "../../core/cut/reach.ts";
 import type { ListedRow } from "./host.ts";
 import { buildAnew, findThinkingRows, hasResults, isSilent } from "./rows.ts";
 import { readBlockText, readWholeString, type WindowView } from "./view.ts";
@@ -33,13 +33,13 @@ function rewriteResults(step: readonly Block[], view: WindowView, edits: EditsBy
   const newText = (block: Block): string => {
     const edit = edits.get(block);
     const old = readWholeString(view, block);
-    return edit?.kind === "write" ? editedText(edit, old) : old;
+    return edit?.kind === "write" ? applyEdit(edit, old) : old;
   };
   const texts = new Map<string, string>();
   const results = step.filter(({ kind }) => kind === "result");
   if (results.length === 0 || !step.some(isWritten)) return texts;
   // The list does not say which row a note hangs on. So to put the notes back once, every result is built anew.
-  const notes = attachmentsIn(step);
+  const notes = listAttachments(step);
   const putsNotesBack = notes.length > 0 && canRestoreNotes(step);
   for (const { toolUseId } of putsNotesBack ? results : results.filter(isWritten))
     texts.set(
@@ -96,8 +96,8 @@ function findPromptsWithStaleNotes(
 ): Set<ListedRow> {
   const { blocks } = view.conversation;
   const found = new Set<ListedRow>();
-  for (const step of stepsOf(blocks)) {
-    const notes = attachmentsIn(step);
+  for (const step of splitSteps(blocks)) {
+    const notes = listAttachments(step);
     const prompt = notes.find(({ kind }) => kind === "prompt");
     const losesNote = notes.some((note) => edits.get(note)?.kind === "remove");
     if (!prompt || !losesNote || step.some(({ kind }) => kind === "result")) continue;
@@ -128,7 +128,7 @@ export function findLostInstructions(view: WindowView, list: readonly Edit[]): s
 export function rebuild(rows: readonly ListedRow[], view: WindowView, list: readonly Edit[]): ListedRow[] {
   const edits: EditsByBlock = new Map(list.map((edit) => [edit.block, edit]));
   const newResults = new Map(
-    Array.from(stepsOf(view.conversation.blocks), (step) => [...rewriteResults(step, view, edits)]).flat(),
+    Array.from(splitSteps(view.conversation.blocks), (step) => [...rewriteResults(step, view, edits)]).flat(),
   );
   // A call is never rewritten, so any edit of one folds it.
   const foldedCalls = new Set(list.flatMap(({ block }) => (block.kind === "call" ? block.call!.id : [])));

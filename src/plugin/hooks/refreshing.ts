@@ -1,11 +1,11 @@
 // The refreshes of one pause: the timer, the question to the policy, and the request itself.
 // Every `await` here gives the user time to end the pause, so that is checked again before money is spent.
 import type { JsonObject } from "../../base/json.ts";
-import { grouped } from "../../base/text.ts";
+import { formatThousands } from "../../base/text.ts";
 import { TTL_MS } from "../../core/billing/cache.ts";
 import { metered } from "../../core/billing/meter.ts";
-import { pricesAt, type Model } from "../../core/billing/models.ts";
-import { usdOf } from "../../core/billing/pricing.ts";
+import { findListPrices, type Model } from "../../core/billing/models.ts";
+import { usageUsd } from "../../core/billing/pricing.ts";
 import { cachedTokens, promptTokens, readUsage, type Ttl, type Usage } from "../../core/billing/usage.ts";
 import { decide } from "../../core/cut/policy.ts";
 import { refreshIntervalMs } from "../../core/upkeep/bet.ts";
@@ -34,8 +34,8 @@ export function readStepUsage(raw: JsonObject | null | undefined, ttl: Ttl): Usa
 }
 
 export function priceUsage(usage: Usage, model: Model): number {
-  const prices = pricesAt(model, promptTokens(usage));
-  return prices ? usdOf(usage, prices) : 0;
+  const prices = findListPrices(model, promptTokens(usage));
+  return prices ? usageUsd(usage, prices) : 0;
 }
 
 const hasEnded = ({ agents }: Upkeep, pause: Pause): boolean =>
@@ -89,7 +89,7 @@ function findFailure(
 ): string | undefined {
   if (isRefusal(status)) return `the API refused one, with status ${status}`;
   if (!usage || readsCache(usage.read, tokens)) return undefined;
-  return `one read ${grouped(usage.read)} of ${grouped(tokens)} cached tokens`;
+  return `one read ${formatThousands(usage.read)} of ${formatThousands(tokens)} cached tokens`;
 }
 
 async function refresh($: Host, upkeep: Upkeep, pause: Pause, waiting: Waiting, at: number): Promise<void> {

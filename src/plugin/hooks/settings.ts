@@ -13,7 +13,7 @@ import { cutOptions } from "../../core/cut/cut.ts";
 import type { Phase } from "../../core/cut/effort.ts";
 import type { Policy } from "../../core/cut/policy.ts";
 import {
-  cutChoicesOf,
+  toCutChoices,
   keepsWarm,
   POLICY_OPTIONS,
   resolveOptions,
@@ -103,7 +103,7 @@ const complaint = (variable: string, typed: string): string =>
   `${variable}=${typed} is not a value that lagan knows`;
 
 /** What `install` remembered counts as config, which a variable overrides. What `run` chose counts as flags. */
-export function settingsOf(setup: Setup, config: PluginOptions, variables: Variables): ResolvedSettings {
+export function resolveSettings(setup: Setup, config: PluginOptions, variables: Variables): ResolvedSettings {
   const isInstalled = setup.kind === "installed";
   const stored = { ...config, ...setup.options };
   const sources = { variables, complaint, ...(isInstalled ? { config: stored } : { flags: stored }) };
@@ -121,7 +121,7 @@ export function settingsOf(setup: Setup, config: PluginOptions, variables: Varia
     midTurn: options.midTurn,
     policy: {
       name: layers.find(({ policy }) => policy)?.policy ?? (unattended ? "off" : "auto"),
-      cut: cutOptions({ ...cutChoicesOf(options), reach: "plugin" }),
+      cut: cutOptions({ ...toCutChoices(options), reach: "plugin" }),
       midTurn: options.midTurn === true,
       maxContext: options.maxContext,
       meter: options.meter === undefined ? undefined : parseMeter(options.meter),
@@ -143,7 +143,7 @@ async function readSettings($: Host): Promise<PluginSettings> {
   // The helper is a process, so it is started only for a file that is there.
   const hasConfig = await $.fs.exists(`${setup.home}/config.json`);
   const config = isInstalled && hasConfig ? await askHelper($, "config", {}, setup) : {};
-  const settings = settingsOf(setup, config, variables);
+  const settings = resolveSettings(setup, config, variables);
   const mayBeProbed = settings.midTurn === undefined && (await $.fs.exists(`${setup.home}/probes.jsonl`));
   const probed = mayBeProbed ? await askHelper($, "probed", {}, setup) : [];
   // Under `lagan run` the config is not read here, so any config may name a shared folder.

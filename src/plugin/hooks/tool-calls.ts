@@ -4,7 +4,7 @@ import { RECALL_TOOL } from "../../clients/setup/plugin-setup.ts";
 import type { Conversation } from "../../core/conversation/conversation.ts";
 import { changesFile } from "../../core/conversation/tools.ts";
 import { mentionsMark, PointerGuard } from "../../core/cut/guard.ts";
-import type { Recalled } from "../contract.ts";
+import type { RecallReply } from "../contract.ts";
 import { findAgent, readMessages, type Agent } from "./agent.ts";
 import type { ApiMessage, Host, Next } from "./host.ts";
 import { askHelper, currentSettings, describeFault, identifySession, needsRecallTool } from "./settings.ts";
@@ -45,7 +45,7 @@ export async function onToolCall($: Host, event: JsonObject, next: Next): Promis
   if (!mentionsMark(event)) return next(event);
   const settings = await currentSettings($);
   if (settings.unattended && !needsRecallTool(settings)) return next(event);
-  const deny = await guard.refusalOf(
+  const deny = await guard.checkCall(
     { agent: `${await $.session.id()} ${agent.agentId ?? ""}`, tool: String(tool), input },
     {
       readWindow: () => readWindowBefore($, agent, callId).catch(() => undefined),
@@ -56,7 +56,7 @@ export async function onToolCall($: Host, event: JsonObject, next: Next): Promis
 }
 
 /** `input` has the fields of the recall tool. */
-export async function recall($: Host, input: JsonObject): Promise<Recalled> {
+export async function recall($: Host, input: JsonObject): Promise<RecallReply> {
   const { sessionId, transcriptPath } = await identifySession($);
   return askHelper($, "recall", { ...recallRequest(sessionId, input), transcriptPath });
 }

@@ -11,9 +11,9 @@
 // 4. Restore the inputs, and make the view that the API would get for the new list. The new cut is planned on that.
 import { asString, type JsonObject } from "../../base/json.ts";
 import { isFromModel } from "../../core/conversation/conversation.ts";
-import { isThrowaway, REMINDER_TAG, sentTextRole } from "../../core/conversation/reminders.ts";
-import { indexIn, listingIdOf } from "../../core/cut/old-cuts.ts";
-import type { Round, Unfolding } from "../../core/cut/unfold.ts";
+import { isThrowaway, REMINDER_TAG, classifySentText } from "../../core/conversation/reminders.ts";
+import { findOldIndex, readListingId } from "../../core/cut/old-cuts.ts";
+import type { RestoredRound, Unfolding } from "../../core/cut/unfold.ts";
 import type { ApiMessage, ListedRow } from "./host.ts";
 import { buildAnew, findThinkingRows, hasResults, isSilent } from "./rows.ts";
 import { buildView, type WindowView } from "./view.ts";
@@ -98,8 +98,8 @@ function assignParts(sent: readonly SentRow[], { contents, conversation }: Windo
 
 /** Whether a note is an index whose rounds come back. */
 function isOldIndex(note: JsonObject, { listings }: Unfolding): boolean {
-  const index = indexIn(asString(note.text) ?? "");
-  return index !== undefined && listings.includes(listingIdOf(index));
+  const index = findOldIndex(asString(note.text) ?? "");
+  return index !== undefined && listings.includes(readListingId(index));
 }
 
 /** Builds anew every row that an index may hang on, and likewise where a row with notes is about to go. */
@@ -124,11 +124,11 @@ function takeLooseNotes({ isLoose, notes }: SentRow, unfolding: Unfolding): stri
     .filter((note) => !isOldIndex(note, unfolding) && !trimmedText(note).startsWith("<local-command-caveat>"))
     .map((note) => asString(note.text) ?? "")
     .map((text) => (text.startsWith(REMINDER_TAG) ? text : `${REMINDER_TAG}\n${text}\n</system-reminder>`))
-    .filter((text) => !isThrowaway(text) && sentTextRole(text).hold !== "none");
+    .filter((text) => !isThrowaway(text) && classifySentText(text).hold !== "none");
 }
 
 /** A round's response and its results. The client sends a batch of calls as one response only if it is one row. */
-function buildRound({ parts, answers }: Round): SentRow[] {
+function buildRound({ parts, answers }: RestoredRound): SentRow[] {
   const text = parts.filter((part) => typeof part === "string").join("\n\n");
   const toolUses = parts.flatMap((part) =>
     typeof part === "string" ? [] : { tool_use_id: part.id, tool: part.name, input: part.input },

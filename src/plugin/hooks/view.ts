@@ -2,7 +2,7 @@
 // The client appends its notes ("attachments") to the text of a result. Here each becomes a block of its own.
 import { readContent, type OpenCalls, type TextRole } from "../../core/conversation/content.ts";
 import {
-  assemble,
+  assembleConversation,
   isFromModel,
   isMedia,
   sumTokens,
@@ -11,12 +11,12 @@ import {
 } from "../../core/conversation/conversation.ts";
 import { asArray, asObject, asString, valueAt, type JsonObject } from "../../base/json.ts";
 import type { Model } from "../../core/billing/models.ts";
-import { REMINDER_TAG, sentTextRole } from "../../core/conversation/reminders.ts";
-import { rescale, TYPICAL_PREFIX_TOKENS, unanchoredTokens } from "../../core/conversation/weights.ts";
-import { textOfBlock } from "../../core/cut/edits.ts";
+import { REMINDER_TAG, classifySentText } from "../../core/conversation/reminders.ts";
+import { rescale, TYPICAL_PREFIX_TOKENS, estimateTokens } from "../../core/conversation/weights.ts";
+import { sliceBlockText } from "../../core/cut/edits.ts";
 import { findLog } from "../../core/cut/log-text.ts";
-import type { Piece } from "../contract.ts";
-import { indexIn } from "../../core/cut/old-cuts.ts";
+import type { PieceToStore } from "../contract.ts";
+import { findOldIndex } from "../../core/cut/old-cuts.ts";
 import type { Agent } from "./agent.ts";
 import type { ApiMessage, ListedRow } from "./host.ts";
 
@@ -42,11 +42,11 @@ export const readWholeString = (view: WindowView, block: Block): string =>
 /** A block's own text. For a call, its input as JSON. */
 export function readBlockText(view: WindowView, block: Block): string {
   if (block.kind === "call") return JSON.stringify(asObject(findValue(view, block))?.input ?? {});
-  return textOfBlock(block, readWholeString(view, block));
+  return sliceBlockText(block, readWholeString(view, block));
 }
 
 /** A block's content, for the helper to store. */
-export function readBlockPiece(view: WindowView, block: Block): Piece {
+export function readBlockPiece(view: WindowView, block: Block): PieceToStore {
   if (!isMedia(block)) return { text: readBlockText(view, block) };
   const { type, data } = asObject(asObject(findValue(view, block))?.source) ?? {};
   if (typeof data !== "string") throw new Error("a block to cut has no content");
@@ -114,7 +114,7 @@ function weigh(
   sizes: KnownSizes,
 ): Pick<WindowView, "prefixTokens" | "tokens"> {
   const lastStep = blocks.at(-1)?.step ?? 0;
-  for (const block of blocks) block.tokens = block.kind === "thinking" ? 0 : unanchoredTokens(block, model);
+  for (const block of blocks) block.tokens = block.kind === "thinking" ? 0 : estimateTokens(block, model);
   const carried = blocks.filter((block) => block.step < lastStep);
   const visible = sumTokens(carried);
   const opening = sumTokens(blocks.filter((block) => block.step === 0));
@@ -140,7 +140,8 @@ function weigh(
 }
 
 /** An index of lagan 0.1 can come as a system message, with no tag around it. */
-const classifyText = (text: string): TextRole => (indexIn(text) ? { kind: "injected" } : sentTextRole(text));
+const classifyText = (text: string): TextRole =>
+  findOldIndex(text) ? { kind: "injected" } : classifySentText(text);
 
 /** `rows` is the client's own list, where the plugin has it. It shows exactly where each result's own text ends. */
 export function buildView(
@@ -160,7 +161,7 @@ export function buildView(
     steps.push((steps.at(-1) ?? 0) + Number(fromModel && messages[source - 1]?.role !== "assistant"));
     return readContent(content, { source, path: [] }, fromModel ? () => REPLY : classifyText, open);
   });
-  const { conversation } = assemble({
+  const { conversation } = assembleConversation({
     blocks: read,
     calls: [],
     model,

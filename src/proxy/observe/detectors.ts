@@ -3,17 +3,17 @@
 import { shortCount } from "../../base/figures.ts";
 import { groupBy, sumBy } from "../../base/lists.ts";
 import { headline, plural } from "../../base/text.ts";
-import { isStep, type Finding } from "../../recordings/recorded-call.ts";
+import { isStep, type ProxyFinding } from "../../recordings/recorded-call.ts";
 import { canonicalModelId } from "../../core/billing/model-ids.ts";
 import { SMALL_WINDOW } from "../../core/billing/models.ts";
 import { describeQuota, quotaWindows } from "../../core/billing/quota-sources.ts";
 import { isCut, type Block } from "../../core/conversation/conversation.ts";
 import { sharedMessages } from "../../wire/divergence.ts";
 import { limitInRefusal } from "../../wire/reply.ts";
-import { askedTtl, type Request } from "../../wire/request.ts";
+import { askedTtl, type WireRequest } from "../../wire/request.ts";
 import type { FinishedRequest } from "./observed.ts";
 
-export type Detector = (finished: FinishedRequest) => Finding[];
+export type Detector = (finished: FinishedRequest) => ProxyFinding[];
 
 /** Clients trim white space and swap small notices. */
 const MIN_LOST_CHARS = 64;
@@ -21,7 +21,7 @@ const MIN_LOST_CHARS = 64;
 const MIN_QUOTA_USED = 0.5;
 
 /** The parts of each result, from one message on, by the result's response and call. */
-function resultsFrom({ messages }: Request, from: number): Map<string, Block[]> {
+function resultsFrom({ messages }: WireRequest, from: number): Map<string, Block[]> {
   const results = messages
     .slice(from)
     .flatMap(({ blocks }) => blocks.filter(({ kind }) => kind === "result"));
@@ -32,7 +32,7 @@ const changedResults: Detector = ({ request, agent, recorded, call, settings }) 
   if (!request || !agent.request || !call || !isStep(recorded) || recorded.era !== agent.last?.era) return [];
   const from = sharedMessages(agent.request, request);
   const later = resultsFrom(request, from);
-  return [...resultsFrom(agent.request, from)].flatMap(([id, old]): Finding | [] => {
+  return [...resultsFrom(agent.request, from)].flatMap(([id, old]): ProxyFinding | [] => {
     const now = later.get(id);
     // A pointer means that lagan's own plugin made the change.
     if (!now || now.some(isCut)) return [];
@@ -54,7 +54,7 @@ const removedByServer: Detector = ({ outcome: { reply }, agent, recorded }) => {
   if (!isStep(recorded)) return [];
   const [thinking, tokens] = recorded.serverRemoved ?? [0, 0];
   const [thinkingBefore, tokensBefore] = agent.last?.serverRemoved ?? [0, 0];
-  const findings: Finding[] = [];
+  const findings: ProxyFinding[] = [];
   const first = reply.droppedThinking[thinkingBefore];
   if (first) {
     const detail = `${plural(thinking - thinkingBefore, "block")} from ${first.path}: ${first.reason.replaceAll("_", " ")}`;

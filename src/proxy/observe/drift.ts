@@ -4,14 +4,14 @@ import { headline } from "../../base/text.ts";
 import { isStep } from "../../recordings/recorded-call.ts";
 import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
 import { prefixDivergence } from "../../wire/divergence.ts";
-import { loadedTools, listMarkers, systemOf, toolName, type Request } from "../../wire/request.ts";
+import { loadedTools, listMarkers, systemBlocks, toolName, type WireRequest } from "../../wire/request.ts";
 import { listBetas, WIDE_BETA } from "../../wire/sender.ts";
 import type { Notices } from "../notices.ts";
 import type { Detector } from "./detectors.ts";
 import { shapesFile } from "../../store/home.ts";
 import { defineFormat } from "../../store/formats/format.ts";
 
-type Shape = Readonly<Record<"system" | "tools" | "markers" | "betas", readonly string[]>>;
+type RequestShape = Readonly<Record<"system" | "tools" | "markers" | "betas", readonly string[]>>;
 
 const FORMAT = defineFormat<unknown>({ name: "lagan-shapes", version: 1 });
 
@@ -24,10 +24,10 @@ const SIZES = [
   [8000, "long"],
 ] as const;
 
-function readShape(request: Request, betas: readonly string[]): Shape {
+function readShape(request: WireRequest, betas: readonly string[]): RequestShape {
   const markers = listMarkers(request);
   return {
-    system: systemOf(request).map(
+    system: systemBlocks(request).map(
       ({ units }, i) => `${SIZES.find(([most]) => units < most)?.[1] ?? "very long"} block ${i + 1}`,
     ),
     // Each project has MCP servers of its own.
@@ -46,7 +46,7 @@ function readShape(request: Request, betas: readonly string[]): Shape {
   };
 }
 
-function difference(before: Shape, after: Shape): string {
+function difference(before: RequestShape, after: RequestShape): string {
   return (["system", "tools", "markers", "betas"] as const)
     .flatMap((part) => {
       const changes = [
@@ -61,14 +61,14 @@ function difference(before: Shape, after: Shape): string {
 export function driftDetector(home: string, notices: Notices): Detector {
   const file = shapesFile(home);
   /** For each client, kind of request and model, the shapes that have been seen. The latest to change comes last. */
-  let shapes: Map<string, readonly Shape[]> | undefined;
+  let shapes: Map<string, readonly RequestShape[]> | undefined;
 
   /** Remembers a shape. If it is new, and others came before it, returns how it differs from the latest of those. */
-  function noteShape(key: string, shape: Shape): string | undefined {
+  function noteShape(key: string, shape: RequestShape): string | undefined {
     if (!shapes) {
       // Set first, so that a file which cannot be read throws only once.
       shapes = new Map();
-      shapes = new Map(readSealedJson(file, FORMAT) as [string, Shape[]][] | undefined);
+      shapes = new Map(readSealedJson(file, FORMAT) as [string, RequestShape[]][] | undefined);
     }
     const known = shapes.get(key) ?? [];
     if (known.some((each) => difference(each, shape) === "")) return undefined;

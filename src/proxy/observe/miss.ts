@@ -1,19 +1,19 @@
 // Explains a cache miss by comparing the request with the one before it.
 import { followsTtl } from "../../core/billing/cache.ts";
-import { isStep, type Finding, type RecordedCall } from "../../recordings/recorded-call.ts";
+import { isStep, type ProxyFinding, type RecordedCall } from "../../recordings/recorded-call.ts";
 import {
-  causeOf,
+  diagnoseMiss,
   rewrittenSince,
   rewrittenTokens,
   type MissCause,
-  type Setting,
+  type CacheSettings,
 } from "../../core/billing/misses.ts";
 import { canonicalModelId } from "../../core/billing/model-ids.ts";
 import { cachedTokens } from "../../core/billing/usage.ts";
 import { divergence, isRewind } from "../../wire/divergence.ts";
 import type { FinishedRequest } from "./observed.ts";
 
-function readSetting(call: RecordedCall, isAutomatic: boolean): Setting {
+function readSetting(call: RecordedCall, isAutomatic: boolean): CacheSettings {
   const { served, model, ttl, version, effort = "", extras } = call;
   return {
     model: canonicalModelId(served ?? model),
@@ -24,7 +24,7 @@ function readSetting(call: RecordedCall, isAutomatic: boolean): Setting {
   };
 }
 
-const FOUND_CAUSES: Partial<Record<Finding["kind"], readonly [MissCause, string]>> = {
+const FOUND_CAUSES: Partial<Record<ProxyFinding["kind"], readonly [MissCause, string]>> = {
   "result-cleared": ["results-cleared", "by the client"],
   "result-shortened": ["results-cleared", "shortened by the client"],
   "server-cleared": ["results-cleared", "by the server"],
@@ -32,7 +32,10 @@ const FOUND_CAUSES: Partial<Record<Finding["kind"], readonly [MissCause, string]
 };
 
 /** Undefined unless the bill shows that something was written again which the last request had cached. */
-export function explainMiss(finished: FinishedRequest, findings: readonly Finding[]): RecordedCall["miss"] {
+export function explainMiss(
+  finished: FinishedRequest,
+  findings: readonly ProxyFinding[],
+): RecordedCall["miss"] {
   const { recorded, call, agent, request, sent, model, outcome } = finished;
   const { last } = agent;
   if (!call || !last || !isStep(recorded)) return undefined;
@@ -58,7 +61,7 @@ export function explainMiss(finished: FinishedRequest, findings: readonly Findin
   const gapMs =
     recorded.at - rewrittenSince(before.at, wentBack ? undefined : agent.touched, call.passes[0]!);
   const isAutomatic = !followsTtl(model);
-  const { cause, detail } = causeOf({
+  const { cause, detail } = diagnoseMiss({
     before: readSetting(last, isAutomatic),
     after: readSetting(recorded, isAutomatic),
     gapMs,

@@ -1,6 +1,6 @@
 // The lines that the proxy logs when a request ends.
 import { percent, shortCount } from "../../base/figures.ts";
-import { failureOf } from "../../recordings/failures.ts";
+import { describeFailure } from "../../recordings/failures.ts";
 import { FINDINGS, type RecordedCall } from "../../recordings/recorded-call.ts";
 import { MISS_CAUSES } from "../../core/billing/misses.ts";
 import { canonicalModelId } from "../../core/billing/model-ids.ts";
@@ -14,7 +14,7 @@ export function requestLine(call: RecordedCall): string {
   const cached = usage && `${percent(usage.read, promptTokens(usage))} cached${ttl ? `, ${ttl}` : ""}`;
   const billed =
     usage && `${shortCount(promptTokens(usage))} in (${cached}), ${shortCount(usage.output)} out`;
-  const failure = status >= 300 ? `status ${status}` : failureOf(call);
+  const failure = status >= 300 ? `status ${status}` : describeFailure(call);
   const [fullest] = quotaWindows(quota, at).toSorted((a, b) => b.used - a.used);
   const facts = [failure, billed, `${(totalMs / 1000).toFixed(1)}s`, fullest && describeQuota(fullest, at)];
   return `${kind} ${canonicalModelId(model).replace(/^claude-/, "")}: ${facts.filter(Boolean).join(", ")}`;

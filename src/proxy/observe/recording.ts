@@ -4,7 +4,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import { JsonBytes } from "../../base/json-spans.ts";
 import { asObject, asString, valueAt } from "../../base/json.ts";
 import { sumBy } from "../../base/lists.ts";
-import { secretsIn } from "../../base/secrets.ts";
+import { findSecretKinds } from "../../base/secrets.ts";
 import { headline } from "../../base/text.ts";
 import type { QuotaHeaders } from "../../core/billing/quota-sources.ts";
 import { STANDARD_TERMS, type Ttl } from "../../core/billing/usage.ts";
@@ -17,14 +17,14 @@ import { parseMessage } from "../../wire/message.ts";
 import {
   askedTtl,
   latestMessages,
-  stepOf,
-  systemOf,
+  countResponses,
+  systemBlocks,
   type PlacedItem,
-  type Request,
+  type WireRequest,
 } from "../../wire/request.ts";
-import { effortOf, header, listBetas, modelOf, WIDE_BETA } from "../../wire/sender.ts";
+import { requestedEffort, header, listBetas, requestedModel, WIDE_BETA } from "../../wire/sender.ts";
 import type { ProxySettings } from "../settings.ts";
-import type { Outcome } from "../tap.ts";
+import type { ExchangeOutcome } from "../tap.ts";
 import type { FinishedRequest, IdentifiedRequest } from "./observed.ts";
 
 const QUOTA_PREFIX = "anthropic-ratelimit-";
@@ -50,7 +50,7 @@ function takeNewQuota(
 }
 
 /** The cache lifetime that was billed. A request that wrote nothing shows none, so the earlier one stands. */
-function billedTtl({ parsed, agent }: IdentifiedRequest, { reply }: Outcome): Ttl | undefined {
+function billedTtl({ parsed, agent }: IdentifiedRequest, { reply }: ExchangeOutcome): Ttl | undefined {
   const asked = parsed && askedTtl(parsed);
   const usage = reply.usage?.passes[0];
   if (asked !== "1h" || !usage || usage.write1h > 0) return asked;
@@ -71,15 +71,17 @@ const BLANKS = {
 
 /** The provider's message can quote the request, or the key that it turned down. */
 function describeError(
-  { reply: { error, blank }, ending, status }: Outcome,
+  { reply: { error, blank }, ending, status }: ExchangeOutcome,
   mayQuote: boolean,
 ): string | undefined {
   if (error === undefined) return ENDINGS[ending] ?? (blank && status < 300 ? BLANKS[blank] : undefined);
-  return mayQuote && status !== 401 && secretsIn(error).length === 0 ? headline(error, 400) : ENDINGS[ending];
+  return mayQuote && status !== 401 && findSecretKinds(error).length === 0
+    ? headline(error, 400)
+    : ENDINGS[ending];
 }
 
 /** Whether the last response did nothing but recall. */
-function followsRecall(request: Request): boolean {
+function followsRecall(request: WireRequest): boolean {
   const calls = latestMessages(request).flatMap(({ blocks }) => blocks.filter(({ kind }) => kind === "call"));
   return calls.length > 0 && calls.every(({ call }) => isRecall(call!));
 }
@@ -87,13 +89,13 @@ function followsRecall(request: Request): boolean {
 /** All that a recording says of a request, except for its edits, findings and body. */
 export function collectFigures(
   identified: IdentifiedRequest,
-  outcome: Outcome,
+  outcome: ExchangeOutcome,
   settings: ProxySettings,
 ): RecordedCall {
   const { at, route, headers, body, sender, parsed, request, kind, agent } = identified;
   const { reply, status, firstByteMs, ending } = outcome;
   const { usage, extras, droppedThinking } = reply;
-  const model = modelOf(route, parsed);
+  const model = requestedModel(route, parsed);
   // Claude Code's transcript keys a side request by its request id, and the two must match.
   const isSideRequest = !isStep(identified) && header(headers, "x-claude-code-session-id");
   const id = (isSideRequest && header(outcome.headers, "request-id")) || reply.id;
@@ -112,10 +114,10 @@ export function collectFigures(
     version: sender.version,
     model,
     served: reply.model && reply.model !== model ? headline(reply.model, 400) : undefined,
-    effort: (parsed && effortOf(parsed)) || undefined,
+    effort: (parsed && requestedEffort(parsed)) || undefined,
     id: usage && (id || randomUUID()),
     sizeBytes: body.length,
-    step: request && stepOf(request) + 1,
+    step: request && countResponses(request) + 1,
     era: request && nameEra(request),
     afterRecall: (request && followsRecall(request)) || undefined,
     status,
@@ -146,7 +148,7 @@ function withoutCredentials({ key, item }: PlacedItem): Buffer {
 }
 
 /** Splits a body at its fields and messages, so that the recorder can store each part only once. */
-export function bodyParts(body: Buffer, request: Request | undefined): Buffer[] {
+export function bodyParts(body: Buffer, request: WireRequest | undefined): Buffer[] {
   const parts: Buffer[] = [];
   let at = 0;
   for (const place of request?.places ?? []) {
@@ -158,14 +160,14 @@ export function bodyParts(body: Buffer, request: Request | undefined): Buffer[] 
 }
 
 /** A session's first prompt, and the folder that the client says it runs in. */
-export function readSessionFacts(request: Request): RecordingFacts {
+export function readSessionFacts(request: WireRequest): RecordingFacts {
   const opening = request.messages.filter(({ step }) => step === 0);
   const prompts = opening.flatMap(({ bytes, blocks }) =>
     blocks.flatMap(({ kind, path }) =>
       kind === "prompt" ? (asString(valueAt(parseMessage(bytes), path)) ?? []) : [],
     ),
   );
-  const notes = [...systemOf(request), ...opening.filter(({ role }) => role === "system")].map(
+  const notes = [...systemBlocks(request), ...opening.filter(({ role }) => role === "system")].map(
     ({ bytes }) => bytes,
   );
   const environment = prompts.filter((text) => text.startsWith("<environment_context>"));

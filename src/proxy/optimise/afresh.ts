@@ -1,14 +1,14 @@
 // Replaces the edits of lagan 0.1, which left words without their calls and pointers in inputs. The client still
 // sends the whole history, so nothing has to be put back: the next cut is planned on that, as if it were the first.
-import { weighed } from "../../recordings/conversation.ts";
+import { weighRequest } from "../../recordings/conversation.ts";
 import { sumTokens } from "../../core/conversation/conversation.ts";
-import { unanchoredTokens } from "../../core/conversation/weights.ts";
-import { planCut, thinkingAfter, type Cut } from "../../core/cut/cut.ts";
+import { estimateTokens } from "../../core/conversation/weights.ts";
+import { planCut, findThinkingAfter, type Cut } from "../../core/cut/cut.ts";
 import { cutBeforeSummary } from "../../core/cut/last-resort.ts";
 import { isInputPointer } from "../../core/cut/old-cuts.ts";
 import type { Situation } from "../../core/cut/policy.ts";
 import { keyedBlocks } from "../../wire/request.ts";
-import type { Job } from "./job.ts";
+import type { RequestJob } from "./job.ts";
 import { findBlockKey } from "./locating.ts";
 
 /** The request as the client sent it, at its estimated size. */
@@ -16,7 +16,7 @@ export type Uncut = Pick<Situation, "conversation" | "tokens">;
 
 /** Undefined if the request has no edits of lagan 0.1, or if a new plan would leave a window that the client summarises. */
 export function planAfresh(
-  { request, editing, optimiser }: Job,
+  { request, editing, optimiser }: RequestJob,
   situation: Situation,
 ): (Uncut & { cut: Cut }) | undefined {
   const { edits } = editing;
@@ -28,10 +28,10 @@ export function planAfresh(
   if (!hasOldFold && !hasInputPointer) return undefined;
 
   const { model } = sent;
-  const { conversation } = weighed(request, [], model, optimiser.models);
+  const { conversation } = weighRequest(request, [], model, optimiser.models);
   // The bills are for the edited request, so they say nothing of these blocks.
   const { blocks } = conversation;
-  for (const block of blocks) block.tokens = block.kind === "thinking" ? 0 : unanchoredTokens(block, model);
+  for (const block of blocks) block.tokens = block.kind === "thinking" ? 0 : estimateTokens(block, model);
   const uncut = { conversation, tokens: situation.tokens - sumTokens(sent.blocks) + sumTokens(blocks) };
   const options = optimiser.policy.cut;
   const cut =
@@ -45,5 +45,5 @@ export function planAfresh(
     const key = findBlockKey(request.messages, block);
     return block === cut.firstEdit || edits.blocks.has(key) || edits.folded.has(key);
   });
-  return { ...uncut, cut: { ...cut, droppedThinking: thinkingAfter(blocks, first) } };
+  return { ...uncut, cut: { ...cut, droppedThinking: findThinkingAfter(blocks, first) } };
 }

@@ -25,11 +25,11 @@ import { mayRepeat } from "../../core/replay/detours.ts";
 import { isStep } from "../../recordings/recorded-call.ts";
 import { keepCut } from "../../store/content/keeping.ts";
 import type { ProxyEntry } from "../../store/content/ledger.ts";
-import { digestOf, type Content } from "../../system/content.ts";
+import { sha256Hex, type Content } from "../../system/content.ts";
 import { isRewind } from "../../wire/divergence.ts";
 import { editedRequest } from "../../wire/edited-request.ts";
-import { contentOf, NO_EDITS, NO_MARKING, type Edits } from "../../wire/message-edits.ts";
-import { keyedBlocks, latestMessages, stepOf, type Request } from "../../wire/request.ts";
+import { readBlockContent, NO_EDITS, NO_MARKING, type WireEdits } from "../../wire/message-edits.ts";
+import { keyedBlocks, latestMessages, countResponses, type WireRequest } from "../../wire/request.ts";
 import { rewrite } from "../../wire/rewrite.ts";
 import type { Optimising } from "../settings.ts";
 import type { Uncut } from "./afresh.ts";
@@ -37,19 +37,19 @@ import type { Outgoing } from "./job.ts";
 import { locateEdits } from "./locating.ts";
 import { recut } from "./recutting.ts";
 import { shortenDigest, type StoredContent } from "./stored-content.ts";
-import { editsIn, isOwn, type StoredEdits } from "./stored-edits.ts";
+import { combineEdits, isOwn, type StoredEdits } from "./stored-edits.ts";
 
 export interface EditState {
   /** The newest entry that applies, and the edits of its whole lineage. */
   readonly entry?: ProxyEntry;
-  readonly edits: Edits;
+  readonly edits: WireEdits;
   /** The state to go back to if the API refuses these edits. It is dropped once the API has accepted them. */
   readonly earlier?: EditState;
 }
 
 type NewEntry = Pick<ProxyEntry, "reason"> & Partial<ProxyEntry>;
 
-function findLastAnchor({ messages }: Request, upToStep = Infinity): string {
+function findLastAnchor({ messages }: WireRequest, upToStep = Infinity): string {
   const anchor = messages
     .findLast(({ step, anchors }) => step <= upToStep && anchors.length > 0)
     ?.anchors.at(-1);
@@ -64,7 +64,7 @@ export class RequestEdits {
   readonly #stored: StoredEdits;
   readonly #content: StoredContent;
   #state: EditState = { edits: NO_EDITS };
-  #edited: Request | undefined;
+  #edited: WireRequest | undefined;
 
   constructor(out: Outgoing, stored: StoredEdits, content: StoredContent) {
     this.#out = out;
@@ -80,7 +80,7 @@ export class RequestEdits {
     return this.#stored.lineage(this.entry);
   }
 
-  get edits(): Edits {
+  get edits(): WireEdits {
     return this.#state.edits;
   }
 
@@ -91,7 +91,7 @@ export class RequestEdits {
   }
 
   /** The request with its edits made, and its markers as the client placed them. */
-  get edited(): Request {
+  get edited(): WireRequest {
     const { body, request, agent } = this.#out;
     return (this.#edited ??= editedRequest(body, request, this.edits, agent.sent ?? request));
   }
@@ -117,7 +117,7 @@ export class RequestEdits {
     if (first) latest = first.reason === "inherited" ? Date.parse(first.at) : -Infinity;
     // Unrelated conversations can open with the same prompt, so tools dropped there count only if they are unwanted here.
     const mayInherit = ({ at, step, tools }: ProxyEntry): boolean =>
-      stepOf(request) > 0 &&
+      countResponses(request) > 0 &&
       Date.parse(at) <= latest &&
       (step > 0 || tools.every((name) => dropsTool?.(name)));
     return this.#stored.findAnchored(request, agent, mayInherit);
@@ -144,21 +144,24 @@ export class RequestEdits {
     const hasLostNote =
       before !== undefined &&
       agent.last?.edit === previous?.key &&
-      stepOf(request) === stepOf(before) + 1 &&
+      countResponses(request) === countResponses(before) + 1 &&
       isRewind(request, before);
     const entry = isRewound || hasLostNote ? previous : anchored;
     // 3. A compaction has replaced the whole history. The cuts no longer apply, but dropped tools must stay dropped.
-    const tools = hasLostAnchor && !entry ? [...editsIn(stored.lineage(previous)).tools] : [];
+    const tools = hasLostAnchor && !entry ? [...combineEdits(stored.lineage(previous)).tools] : [];
 
     const same = known?.entry?.key === entry?.key ? known : undefined;
     const edits =
-      tools.length > 0 ? editsIn([{ edits: [], tools }]) : (same?.edits ?? editsIn(stored.lineage(entry)));
+      tools.length > 0
+        ? combineEdits([{ edits: [], tools }])
+        : (same?.edits ?? combineEdits(stored.lineage(entry)));
     this.#setState({ entry, edits, earlier: same?.earlier });
     if (!isStep(this.#out)) return;
     // An anchor in the opening prompt may be another conversation's too, so it is replaced as soon as it can be.
-    const hasWeakAnchor = entry?.step === 0 && stepOf(request) > 0;
+    const hasWeakAnchor = entry?.step === 0 && countResponses(request) > 0;
     if (entry && !isOwn(entry, agent)) this.#inherit(entry);
-    else if (hasLostNote) this.#store({ reason: "carried", anchor: findLastAnchor(request, stepOf(before)) });
+    else if (hasLostNote)
+      this.#store({ reason: "carried", anchor: findLastAnchor(request, countResponses(before)) });
     else if (isRewound || tools.length > 0 || hasWeakAnchor) this.#store({ reason: "carried", tools });
   }
 
@@ -192,7 +195,7 @@ export class RequestEdits {
       key: randomBytes(9).toString("base64url"),
       parent: this.entry?.key,
       anchor: findLastAnchor(request),
-      step: stepOf(request),
+      step: countResponses(request),
       tokensBefore: 0,
       tokensAfter: 0,
       contentTokens: 0,
@@ -203,7 +206,11 @@ export class RequestEdits {
     };
     const isStored = isStep(this.#out);
     if (isStored) this.#stored.add(entry);
-    this.#setState({ entry: isStored ? entry : this.entry, edits: editsIn([entry], this.edits), earlier });
+    this.#setState({
+      entry: isStored ? entry : this.entry,
+      edits: combineEdits([entry], this.edits),
+      earlier,
+    });
   }
 
   /** Stores new edits, and only then makes them. Until `settle`, they can be withdrawn. */
@@ -218,8 +225,8 @@ export class RequestEdits {
   addCut(cut: Cut, reason: string, situation: Situation, summariser?: Summariser, uncut?: Uncut): void {
     const { messages } = uncut ? this.#out.request : this.edited;
     const { conversation, tokens } = uncut ?? situation;
-    const read = (block: Block): Content => contentOf(messages[block.source]!, block);
-    const source = { blocks: conversation.blocks, advice: situation.advice, contentOf: read };
+    const read = (block: Block): Content => readBlockContent(messages[block.source]!, block);
+    const source = { blocks: conversation.blocks, advice: situation.advice, blockContent: read };
     this.#content.withPack((pack) => {
       const kept = keepCut(cut, source, (content) => pack.put(content));
       this.#content.noteIntact(pack.commit(this.#out.agent.sessionId), kept.held);
@@ -289,7 +296,8 @@ export class RequestEdits {
     if (ids.size === 0 || results.length === 0) return false;
     return results.every(
       ({ message, block }) =>
-        mayRepeat(block.call, block) && ids.has(shortenDigest(digestOf(contentOf(message, block).bytes))),
+        mayRepeat(block.call, block) &&
+        ids.has(shortenDigest(sha256Hex(readBlockContent(message, block).bytes))),
     );
   }
 }

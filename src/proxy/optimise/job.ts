@@ -6,8 +6,8 @@ import { cacheAfter } from "../../core/billing/prefix-cache.ts";
 import { sumTokens } from "../../core/conversation/conversation.ts";
 import { nextRequestTokens } from "../../core/conversation/weights.ts";
 import type { Situation } from "../../core/cut/policy.ts";
-import { nameEra, weighed } from "../../recordings/conversation.ts";
-import { askedTtl, latestMessages, stepOf, toolName, type Request } from "../../wire/request.ts";
+import { nameEra, weighRequest } from "../../recordings/conversation.ts";
+import { askedTtl, latestMessages, countResponses, toolName, type WireRequest } from "../../wire/request.ts";
 import type { Notices } from "../notices.ts";
 import type { IdentifiedRequest } from "../observe/observed.ts";
 import type { Optimising } from "../settings.ts";
@@ -28,9 +28,9 @@ export interface Optimiser extends Optimising {
 }
 
 /** A request that holds its whole conversation, and so can be edited. */
-export type Outgoing = IdentifiedRequest & { readonly request: Request };
+export type Outgoing = IdentifiedRequest & { readonly request: WireRequest };
 
-export interface Job extends Outgoing {
+export interface RequestJob extends Outgoing {
   readonly optimiser: Optimiser;
   readonly editing: RequestEdits;
   /** Tells the user of an edit. */
@@ -40,10 +40,10 @@ export interface Job extends Outgoing {
   isCutMidTurn?: boolean;
 }
 
-export const toolNames = ({ fields }: Request): string[] => fields.get("tools")?.map(toolName) ?? [];
+export const toolNames = ({ fields }: WireRequest): string[] => fields.get("tools")?.map(toolName) ?? [];
 
 /** Whether the last response called no tools, so that its turn is over and its thinking can go. */
-export function startsTurn(request: Request): boolean {
+export function startsTurn(request: WireRequest): boolean {
   const latest = latestMessages(request);
   const isInRound = latest.some(({ blocks }) =>
     blocks.some(({ kind }) => kind === "call" || kind === "result"),
@@ -52,13 +52,13 @@ export function startsTurn(request: Request): boolean {
 }
 
 /** Describes the request with the edits that it has so far. */
-export function readSituation({ request, agent, at, model, editing, optimiser }: Job): Situation {
+export function readSituation({ request, agent, at, model, editing, optimiser }: RequestJob): Situation {
   const { models } = optimiser;
   const { marked } = agent;
   const sent = editing.edited;
-  const step = stepOf(sent);
+  const step = countResponses(sent);
   const calls = agent.steps.upTo(nameEra(request), step);
-  const { conversation, window } = weighed(sent, calls, model, models);
+  const { conversation, window } = weighRequest(sent, calls, model, models);
   const tokens = nextRequestTokens(conversation, window);
   const cache = cacheAfter(calls, window.prefixTokens, model);
   const last = calls.at(-1);
@@ -84,6 +84,6 @@ export function readSituation({ request, agent, at, model, editing, optimiser }:
         marked && edited >= marked.step ? window.prefixTokens + marked.tokens : 0,
       ),
     requestsSinceCut: step - (lastCut?.step ?? -Infinity),
-    advice: optimiser.adviceFor(toolNames(sent)),
+    advice: optimiser.chooseAdvice(toolNames(sent)),
   };
 }

@@ -1,20 +1,20 @@
 // Names the places of a cut's edits so that every later request, which holds the uncut history, gets them again.
-import { originOf, type Block } from "../../core/conversation/conversation.ts";
+import { originalBlock, type Block } from "../../core/conversation/conversation.ts";
 import type { Edit } from "../../core/cut/edits.ts";
 import type { ProxyEntry } from "../../store/content/ledger.ts";
 import { carrierKey } from "../../wire/message-edits.ts";
-import type { Message } from "../../wire/message.ts";
+import type { WireMessage } from "../../wire/message.ts";
 
 /** The key by which an edit names a block in every request. */
-export function findBlockKey(messages: readonly Message[], block: Block): string {
+export function findBlockKey(messages: readonly WireMessage[], block: Block): string {
   const { keys, blocks } = messages[block.source]!;
-  return keys[blocks.indexOf(originOf(block))]!;
+  return keys[blocks.indexOf(originalBlock(block))]!;
 }
 
 /** `messages` are those that the cut was planned on. */
 export function locateEdits(
   list: readonly Edit[],
-  messages: readonly Message[],
+  messages: readonly WireMessage[],
 ): Pick<ProxyEntry, "edits" | "folded" | "rounds" | "logs"> {
   const calls = list.flatMap(({ block }) => (block.kind === "call" ? block : []));
   const foldedSteps = new Set(calls.map(({ step }) => step));

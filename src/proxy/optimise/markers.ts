@@ -2,9 +2,9 @@
 // most. lagan only ever copies or moves the client's own markers, so their lifetimes stay in the order that it demands.
 import { sumTokens } from "../../core/conversation/conversation.ts";
 import { planCut } from "../../core/cut/cut.ts";
-import { listMarkers, type Request } from "../../wire/request.ts";
+import { listMarkers, type WireRequest } from "../../wire/request.ts";
 import { NO_MARKING, type Marking } from "../../wire/message-edits.ts";
-import { readSituation, type Job } from "./job.ts";
+import { readSituation, type RequestJob } from "./job.ts";
 
 const MAX_MARKERS = 4;
 /** A marker that would save less is not worth changing a request for. */
@@ -20,11 +20,11 @@ export interface Frontier {
   readonly tokens: number;
 }
 
-const markableBefore = ({ messages }: Request, end: number): number =>
+const markableBefore = ({ messages }: WireRequest, end: number): number =>
   messages.findLastIndex(({ markable }, i) => i < end && markable >= 0);
 
 /** Plans the deepest cut that the options could ever make, to see where it would start. */
-export function findFrontier(job: Job): Frontier | undefined {
+export function findFrontier(job: RequestJob): Frontier | undefined {
   const { conversation, advice } = readSituation(job);
   const options = job.optimiser.policy.cut;
   const fold = options.fold && { ...options.fold, age: 0 };
@@ -38,11 +38,11 @@ export function findFrontier(job: Job): Frontier | undefined {
   return { index: tokens >= MIN_KEPT_TOKENS ? index : -1, until, step: first.step, tokens };
 }
 
-export const frontierHolds = ({ until: [index, chain] }: Frontier, { messages }: Request): boolean =>
+export const frontierHolds = ({ until: [index, chain] }: Frontier, { messages }: WireRequest): boolean =>
   messages[index]?.chain === chain;
 
 /** Moves the client's last marker to just before a message, so that what follows is sent but not cached. */
-export function deferCaching(request: Request, from: number): Marking | undefined {
+export function deferCaching(request: WireRequest, from: number): Marking | undefined {
   const { messages, last } = listMarkers(request);
   const moved = messages.findLast(({ path }) => Number(path[1]) >= from);
   const index = markableBefore(request, from);
@@ -53,7 +53,11 @@ export function deferCaching(request: Request, from: number): Marking | undefine
 }
 
 /** `marking` with a copy of the next marker at the frontier. Undefined if there is no room or no need for one. */
-export function withFrontier(request: Request, marking: Marking, { index }: Frontier): Marking | undefined {
+export function withFrontier(
+  request: WireRequest,
+  marking: Marking,
+  { index }: Frontier,
+): Marking | undefined {
   const markers = listMarkers(request);
   const next = markers.messages.find(({ path }) => Number(path[1]) > index) ?? markers.last[0];
   if (!next || index < 0 || index >= marking.clearFrom) return undefined;

@@ -3,7 +3,7 @@ import { shortCount } from "../../base/figures.ts";
 import { sumBy } from "../../base/lists.ts";
 import { plural } from "../../base/text.ts";
 import { CLIENTS } from "../../clients/registry.ts";
-import { senderAmong } from "../../clients/sender.ts";
+import { findSender } from "../../clients/sender.ts";
 import { followsTtl } from "../../core/billing/cache.ts";
 import { API_METER, type Meter } from "../../core/billing/meter.ts";
 import { askedWindow } from "../../core/billing/models.ts";
@@ -12,16 +12,16 @@ import { canRecall } from "../../core/conversation/tools.ts";
 import { planCut, type Cut } from "../../core/cut/cut.ts";
 import { FILTER } from "../../core/cut/filter.ts";
 import { decide, type Situation } from "../../core/cut/policy.ts";
-import { summariserOf, type Summariser } from "../../core/cut/summary.ts";
+import { inferSummariser, type Summariser } from "../../core/cut/summary.ts";
 import { describeCutSize } from "../../plugin/cut-size.ts";
 import { nameEra } from "../../recordings/conversation.ts";
 import { isHeldOut } from "../../store/journals/holdout.ts";
 import { isOnExtraUsage, meterInUse } from "../../store/journals/readings.ts";
-import { stepOf, toolName } from "../../wire/request.ts";
+import { countResponses, toolName } from "../../wire/request.ts";
 import { droppableTools } from "../../wire/rewrite.ts";
 import { readSessionFacts } from "../observe/recording.ts";
 import { planAfresh } from "./afresh.ts";
-import { readSituation, startsTurn, toolNames, type Job } from "./job.ts";
+import { readSituation, startsTurn, toolNames, type RequestJob } from "./job.ts";
 import { deferCaching, findFrontier, frontierHolds, withFrontier } from "./markers.ts";
 
 const METER_LASTS_MS = 600_000;
@@ -32,8 +32,8 @@ const STEPS_IN_THRESHOLD = 6;
 const LEAST_BYTES_PER_TOKEN = 2;
 
 /** Only in a conversation's first request: later it would rewrite the whole prefix, and invalidate all thinking. */
-function dropTools({ request, model, editing, tell }: Job, drops: (name: string) => boolean): void {
-  const tools = stepOf(request) > 0 || editing.entry ? [] : droppableTools(request, drops);
+function dropTools({ request, model, editing, tell }: RequestJob, drops: (name: string) => boolean): void {
+  const tools = countResponses(request) > 0 || editing.entry ? [] : droppableTools(request, drops);
   if (tools.length === 0) return;
   const names = tools.map(toolName);
   const tokens = Math.round(sumBy(tools, ({ units }) => units) * model.tokenScale);
@@ -50,13 +50,13 @@ function planFilter({ conversation, advice }: Situation, wanted: number): Cut {
 }
 
 /** A spent result goes out in full once, after the last cache marker. The next request can then replace it for free. */
-function filterResults(job: Job): void {
+function filterResults(job: RequestJob): void {
   const { request, agent, model, editing, optimiser } = job;
   if (model.reasoning === "bound" || request.format === "responses")
     return optimiser.notices.warn(
       `--filter stays off for ${model.id}: its thinking can be bound to the results that it read, and replacing one would invalidate it.`,
     );
-  const step = stepOf(request);
+  const step = countResponses(request);
   if (agent.last?.deferred && agent.last.step === step && agent.last.era === nameEra(request)) {
     const situation = readSituation(job);
     const cut = planFilter(situation, step - 1);
@@ -70,7 +70,7 @@ function filterResults(job: Job): void {
 }
 
 /** What the policy counts costs in. Only Claude's subscriptions have readings, which are read again every few minutes. */
-function chooseMeter({ request, model, at, optimiser }: Job): Meter | undefined {
+function chooseMeter({ request, model, at, optimiser }: RequestJob): Meter | undefined {
   const { home, meter } = optimiser;
   if (request.format !== "messages") return undefined;
   if (isOnExtraUsage(home, at, model.id)) return API_METER;
@@ -80,32 +80,32 @@ function chooseMeter({ request, model, at, optimiser }: Job): Meter | undefined 
 }
 
 /** When the client summarises. Undefined for a client that lagan does not know. */
-function findSummariser({ request, agent, sender, model, optimiser }: Job): Summariser | undefined {
+function findSummariser({ request, agent, sender, model, optimiser }: RequestJob): Summariser | undefined {
   const { claudeSettings, clientArgs: args } = optimiser;
-  const client = senderAmong(CLIENTS, sender.client);
+  const client = findSender(CLIENTS, sender.client);
   if (!client) {
     const window = { windowTokens: askedWindow(model.id, agent.last?.wide === true) };
     return claudeSettings && request.format === "messages"
-      ? summariserOf(model, claudeSettings, window)
+      ? inferSummariser(model, claudeSettings, window)
       : undefined;
   }
   // This reads files, so it is done once for each turn.
   if (!agent.summariser || startsTurn(request)) {
-    const facts = { ...client.factsOf?.(agent.sessionId), args, version: sender.version };
+    const facts = { ...client.readFacts?.(agent.sessionId), args, version: sender.version };
     agent.summariser = client.summariser(model, { ...facts, project: readSessionFacts(request).project });
   }
   return agent.summariser;
 }
 
 /** The client decides on a summary by this request's bill and the next step's results, so the cut must come a step early. */
-function lastChanceTokens({ sender }: Job, thresholdTokens = Infinity): number | undefined {
+function lastChanceTokens({ sender }: RequestJob, thresholdTokens = Infinity): number | undefined {
   if (thresholdTokens === Infinity) return undefined;
-  const stepTokens = senderAmong(CLIENTS, sender.client)?.largeStepTokens ?? NEXT_STEP_TOKENS;
+  const stepTokens = findSender(CLIENTS, sender.client)?.largeStepTokens ?? NEXT_STEP_TOKENS;
   return thresholdTokens - Math.min(stepTokens, thresholdTokens / STEPS_IN_THRESHOLD);
 }
 
 /** Asks the policy, and makes the cut if one is due. Returns whether that leaves some of the cache to be read. */
-function cutIfDue(job: Job): "warm" | "cold" | undefined {
+function cutIfDue(job: RequestJob): "warm" | "cold" | undefined {
   const { request, agent, model, at, editing, optimiser } = job;
   const { policy, refusedMidTurn, holdout } = optimiser;
   const midTurn = (policy.midTurn || optimiser.probed.includes(model.id)) && !refusedMidTurn;
@@ -117,7 +117,7 @@ function cutIfDue(job: Job): "warm" | "cold" | undefined {
   const { passes = [], sizeBytes = 0 } = agent.last ?? {};
   const mostTokens = windowTokens({ passes }) + (request.sizeBytes - sizeBytes) / LEAST_BYTES_PER_TOKEN;
   const mayBeDue = midTurn || atPrompt || mostTokens > (thresholdTokens ?? Infinity);
-  if (stepOf(request) === 0 || !mayBeDue) return undefined;
+  if (countResponses(request) === 0 || !mayBeDue) return undefined;
 
   const situation = { ...readSituation(job), thresholdTokens, summaryStyle: summariser?.style };
   const { cut, reason, explain } = decide(
@@ -136,7 +136,7 @@ function cutIfDue(job: Job): "warm" | "cold" | undefined {
 }
 
 /** Puts a spare cache marker at the frontier (markers.ts). `cut` is the cut that this request has had, if any. */
-function markFrontier(job: Job, cut: ReturnType<typeof cutIfDue>): void {
+function markFrontier(job: RequestJob, cut: ReturnType<typeof cutIfDue>): void {
   const { request, agent, editing } = job;
   // A warm cut still needs the last request's marker, to read the cache up to there.
   const old = cut === "warm" ? agent.marked : undefined;
@@ -147,7 +147,7 @@ function markFrontier(job: Job, cut: ReturnType<typeof cutIfDue>): void {
   agent.marked = marking && !old ? target : undefined;
 }
 
-export function addNewEdits(job: Job): void {
+export function addNewEdits(job: RequestJob): void {
   const { request, agent, model, optimiser } = job;
   const { dropsTool } = optimiser;
   if (agent.frontier && !frontierHolds(agent.frontier, request)) agent.frontier = agent.marked = undefined;

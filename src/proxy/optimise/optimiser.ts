@@ -13,13 +13,13 @@
 import { asObject } from "../../base/json.ts";
 import { plural } from "../../base/text.ts";
 import { CLIENTS } from "../../clients/registry.ts";
-import { senderAmong } from "../../clients/sender.ts";
+import { findSender } from "../../clients/sender.ts";
 import { isStep, type RecordedCall } from "../../recordings/recorded-call.ts";
 import { keepsPrefix } from "../../store/content/ledger.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
-import { stepOf, valueOf } from "../../wire/request.ts";
+import { countResponses, readFieldValue } from "../../wire/request.ts";
 import { RequestEdits } from "./editing.ts";
-import { readSituation, startsTurn, type Job, type Optimiser, type Outgoing } from "./job.ts";
+import { readSituation, startsTurn, type RequestJob, type Optimiser, type Outgoing } from "./job.ts";
 import { addNewEdits } from "./new-edits.ts";
 
 /** After the API has refused an edit, a conversation gets no new one for this many requests. */
@@ -30,7 +30,7 @@ const TOO_LONG = /prompt is too long|context.length|context window/i;
 export class OptimisedRequest {
   /** What to send in place of the client's body. Undefined if no edit applies. */
   body: Buffer[] | undefined;
-  readonly #job: Job;
+  readonly #job: RequestJob;
   #followsRepeat = false;
   /** The API refused the new edits, and the request was sent again without them. */
   #wasWithdrawn = false;
@@ -55,7 +55,7 @@ export class OptimisedRequest {
       () => (this.#followsRepeat = editing.followsRepeat()),
     );
     // With the API's `thread` field the server keeps the history, so later requests could not repeat an edit.
-    const isRepeatable = isStep(out) && !asObject(valueOf(out.request, "thread"));
+    const isRepeatable = isStep(out) && !asObject(readFieldValue(out.request, "thread"));
     // A pause counts down only by the requests that could have had a new edit.
     if (hasLedger && hasResumed && isRepeatable && out.agent.pausedFor-- <= 0)
       notices.attempt(NO_NEW_CUTS, () => addNewEdits(this.#job));
@@ -66,14 +66,14 @@ export class OptimisedRequest {
   get replyHeaders(): Readonly<Record<string, string>> | undefined {
     const { editing, optimiser, agent, sender } = this.#job;
     const mayCut = editing.entry || (optimiser.policy.name !== "off" && !agent.isHeldOut);
-    return mayCut ? senderAmong(CLIENTS, sender.client)?.replyHeaders : undefined;
+    return mayCut ? findSender(CLIENTS, sender.client)?.replyHeaders : undefined;
   }
 
   /** Drops thinking that was made while the session bypassed the proxy, and so does not fit the cuts. */
   #dropUnfitThinking(): boolean {
     const { request, editing, tell } = this.#job;
     // An open round must keep its thinking.
-    const beforeStep = stepOf(request) + (startsTurn(request) ? 1 : 0);
+    const beforeStep = countResponses(request) + (startsTurn(request) ? 1 : 0);
     if (!editing.entry || !editing.dropThinking(beforeStep, readSituation(this.#job))) return false;
     tell(
       "The API refused thinking that does not fit the earlier cuts. It is now left out, and the request was sent again.",

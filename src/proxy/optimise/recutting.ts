@@ -1,26 +1,26 @@
 // Works out again the cuts that the ledger describes, for content that the store has lost. A call's record and a
 // log's stored copy are in no request, but the same cut of the same conversation always gives the same ones.
 import { modelTable } from "../../core/billing/models.ts";
-import { isFromModel, stepsOf, type Block } from "../../core/conversation/conversation.ts";
+import { isFromModel, splitSteps, type Block } from "../../core/conversation/conversation.ts";
 import { NOMINAL_ADVICE, type Cut, type Replacement } from "../../core/cut/cut.ts";
 import type { Log } from "../../core/cut/fold.ts";
 import { readLog } from "../../core/cut/log-text.ts";
-import { weighed } from "../../recordings/conversation.ts";
+import { weighRequest } from "../../recordings/conversation.ts";
 import { keepCut, type Put } from "../../store/content/keeping.ts";
 import type { ProxyEntry } from "../../store/content/ledger.ts";
 import type { Content } from "../../system/content.ts";
 import { editedRequest } from "../../wire/edited-request.ts";
-import { carrierKey, contentOf, NO_EDITS, type Edits } from "../../wire/message-edits.ts";
-import type { Message } from "../../wire/message.ts";
-import type { Request } from "../../wire/request.ts";
+import { carrierKey, readBlockContent, NO_EDITS, type WireEdits } from "../../wire/message-edits.ts";
+import type { WireMessage } from "../../wire/message.ts";
+import type { WireRequest } from "../../wire/request.ts";
 import { findBlockKey } from "./locating.ts";
-import { editsIn } from "./stored-edits.ts";
+import { combineEdits } from "./stored-edits.ts";
 
 /** The cut that these edits came from. Only what decides the stored texts is filled in. */
-function reconstructCut(edits: Edits, blocks: readonly Block[], messages: readonly Message[]): Cut {
+function reconstructCut(edits: WireEdits, blocks: readonly Block[], messages: readonly WireMessage[]): Cut {
   const replacements: Replacement[] = [];
   const logs: (Log & { rounds: (readonly Block[])[] })[] = [];
-  for (const step of stepsOf(blocks)) {
+  for (const step of splitSteps(blocks)) {
     const isFolded = step.some(
       ({ kind, source }) => kind === "call" && edits.rounds.has(messages[source]!.response),
     );
@@ -47,18 +47,18 @@ function reconstructCut(edits: Edits, blocks: readonly Block[], messages: readon
 }
 
 /** Hands `put` all that these entries stored. They are one lineage, oldest first. */
-export function recut(bytes: Buffer, request: Request, entries: readonly ProxyEntry[], put: Put): void {
+export function recut(bytes: Buffer, request: WireRequest, entries: readonly ProxyEntry[], put: Put): void {
   const models = modelTable();
   let before = NO_EDITS;
   for (const entry of entries) {
     if (entry.ids.length > 0) {
       const edited = editedRequest(bytes, request, before, request);
       const { messages } = edited;
-      const { blocks } = weighed(edited, [], models(""), models).conversation;
-      const read = (block: Block): Content => contentOf(messages[block.source]!, block);
-      const cut = reconstructCut(editsIn([entry]), blocks, messages);
-      keepCut(cut, { blocks, advice: NOMINAL_ADVICE, contentOf: read }, put);
+      const { blocks } = weighRequest(edited, [], models(""), models).conversation;
+      const read = (block: Block): Content => readBlockContent(messages[block.source]!, block);
+      const cut = reconstructCut(combineEdits([entry]), blocks, messages);
+      keepCut(cut, { blocks, advice: NOMINAL_ADVICE, blockContent: read }, put);
     }
-    before = editsIn([entry], before);
+    before = combineEdits([entry], before);
   }
 }

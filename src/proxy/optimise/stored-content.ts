@@ -5,7 +5,7 @@ import { ID_CHARS } from "../../core/cut/pointer.ts";
 import type { Put } from "../../store/content/keeping.ts";
 import { takeLease } from "../../store/content/leases.ts";
 import { listPieces, PackWriter, readPiece } from "../../store/content/packs.ts";
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 import { fileStamp } from "../../system/files.ts";
 import { MAX_WAIT_MS } from "./stored-edits.ts";
 
@@ -71,7 +71,7 @@ export class StoredContent {
       if (!isStillWanted()) return 0;
       const restored: string[] = [];
       recut((content) => {
-        const digest = digestOf(content.bytes);
+        const digest = sha256Hex(content.bytes);
         if (doubtful.delete(shortenDigest(digest))) restored.push(shortenDigest(pack.put(content)));
         return digest;
       });

@@ -5,8 +5,8 @@ import { getOrInsert } from "../../base/lists.ts";
 import { attempt } from "../../system/files.ts";
 import { appendToLedger, readLedger, type ProxyEntry } from "../../store/content/ledger.ts";
 import { ledgerCopyFile, ledgerFile } from "../../store/home.ts";
-import type { Request } from "../../wire/request.ts";
-import { NO_EDITS, type Edits } from "../../wire/message-edits.ts";
+import type { WireRequest } from "../../wire/request.ts";
+import { NO_EDITS, type WireEdits } from "../../wire/message-edits.ts";
 import type { AgentState } from "../sessions.ts";
 
 /** How long a request may be held up by a sweep of the store. */
@@ -72,7 +72,7 @@ export class StoredEdits {
 
   /** The entry whose anchor comes last in the request. Another conversation's counts only if `inherits` takes it. */
   findAnchored(
-    { messages }: Request,
+    { messages }: WireRequest,
     agent: AgentState,
     inherits: (entry: ProxyEntry) => boolean,
   ): ProxyEntry | undefined {
@@ -97,10 +97,10 @@ export class StoredEdits {
 }
 
 /** The edits of a lineage, on top of `before`. An entry that is `afresh` replaces all before it, but for dropped tools. */
-export function editsIn(
+export function combineEdits(
   all: readonly Pick<ProxyEntry, "edits" | "tools" | "folded" | "rounds" | "logs" | "afresh">[],
-  before: Edits = NO_EDITS,
-): Edits {
+  before: WireEdits = NO_EDITS,
+): WireEdits {
   const start = all.findLastIndex(({ afresh }) => afresh);
   const entries = all.slice(Math.max(0, start));
   const earlier = start < 0 ? before : NO_EDITS;

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import tls from "node:tls";
 import { LaganError } from "../../base/errors.ts";
 import { readWhole } from "../../system/files.ts";
-import { causeOf } from "../../system/network.ts";
+import { describeCause } from "../../system/network.ts";
 
 const LINUX_BUNDLES = [
   "/etc/ssl/certs/ca-certificates.crt",
@@ -36,7 +36,7 @@ export function loadSecureContext(env: NodeJS.ProcessEnv): tls.SecureContext {
     return tls.createSecureContext({ ca, cert, key, passphrase: env.CLAUDE_CODE_CLIENT_KEY_PASSPHRASE });
   } catch (error) {
     throw new LaganError(
-      `Cannot use CLAUDE_CODE_CLIENT_CERT with CLAUDE_CODE_CLIENT_KEY: ${causeOf(error)}.`,
+      `Cannot use CLAUDE_CODE_CLIENT_CERT with CLAUDE_CODE_CLIENT_KEY: ${describeCause(error)}.`,
     );
   }
 }

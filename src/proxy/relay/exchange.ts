@@ -1,7 +1,7 @@
 // Relays one request and its reply, and shows them to the tap (../tap.ts) if the request is one to a model.
 //
 // If the tap only observes, the body goes upstream as it arrives, and the tap sees the request after the reply has
-// ended, so that it delays nothing. If the tap edits, the whole body is collected first, and the tap's `Passage` says
+// ended, so that it delays nothing. If the tap edits, the whole body is collected first, and the tap's `TappedRequest` says
 // what to send. A 400 to an edited body is held back, so that the tap can take its edit back and have it sent again.
 // Any other reply is passed on chunk by chunk, and a copy of each chunk is parsed only after it has been written.
 //
@@ -12,8 +12,8 @@ import { sumBy } from "../../base/lists.ts";
 import { parseCodings, decode } from "../../wire/encodings.ts";
 import { createReplyReader, type ReplyReader } from "../../wire/reply-reader.ts";
 import { finishReply } from "../../wire/reply-formats.ts";
-import type { Route } from "../../wire/route.ts";
-import type { Outcome, Passage, Tap } from "../tap.ts";
+import type { ModelRoute } from "../../wire/route.ts";
+import type { ExchangeOutcome, TappedRequest, Tap } from "../tap.ts";
 import { deliver, type OutgoingRequest } from "./delivery.ts";
 import { MAX_BODY_BYTES, type Refusal, sendRefusal, TOO_LARGE } from "./guards.ts";
 import { endToEnd, withHeader, without } from "./headers.ts";
@@ -44,11 +44,11 @@ export class HttpExchange {
   readonly #request: IncomingMessage;
   readonly #response: ServerResponse;
   /** Undefined unless the request is one to a model. */
-  readonly #route: Route | undefined;
+  readonly #route: ModelRoute | undefined;
   readonly #upload: Upload;
   readonly #at = Date.now();
   readonly #startedAt = performance.now();
-  #passage: Passage | undefined;
+  #passage: TappedRequest | undefined;
   /** Aborts the upstream request. */
   #abort: (() => void) | undefined;
   #reply: IncomingMessage | undefined;
@@ -60,7 +60,7 @@ export class HttpExchange {
   #ended = false;
   #reported = false;
 
-  constructor(state: RelayState, request: IncomingMessage, response: ServerResponse, route?: Route) {
+  constructor(state: RelayState, request: IncomingMessage, response: ServerResponse, route?: ModelRoute) {
     this.#state = state;
     this.#request = request;
     this.#response = response;
@@ -90,7 +90,7 @@ export class HttpExchange {
   }
 
   /** Shows the request to the tap. Undefined if it is not to a model, or its body is incomplete or too large. */
-  #open(): Passage | undefined {
+  #open(): TappedRequest | undefined {
     const route = this.#route;
     const bytes = route && this.#upload.bytes();
     if (!route || !bytes) return undefined;
@@ -218,7 +218,7 @@ export class HttpExchange {
     this.#end("upstream-failed", refusal.message);
   }
 
-  #end(ending: Outcome["ending"], error?: string): void {
+  #end(ending: ExchangeOutcome["ending"], error?: string): void {
     if (this.#ended) return;
     this.#ended = true;
     this.#upload.detach();
@@ -227,7 +227,7 @@ export class HttpExchange {
     this.#upload.whenOver(() => this.#report(ending, error));
   }
 
-  #report(ending: Outcome["ending"], error?: string): void {
+  #report(ending: ExchangeOutcome["ending"], error?: string): void {
     const route = this.#route;
     if (this.#reported) return;
     this.#reported = true;

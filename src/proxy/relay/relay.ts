@@ -2,7 +2,7 @@
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import { LaganError } from "../../base/errors.ts";
-import { type Route, findRoute } from "../../wire/route.ts";
+import { type ModelRoute, findRoute } from "../../wire/route.ts";
 import type { Tap } from "../tap.ts";
 import { HttpExchange, type RelayState } from "./exchange.ts";
 import {
@@ -15,7 +15,7 @@ import {
   type Refusal,
 } from "./guards.ts";
 import { serialiseHead, without } from "./headers.ts";
-import { listen, leadsTo } from "../../system/network.ts";
+import { listen, isLocalRelay } from "../../system/network.ts";
 import { createRawResponse, tunnel } from "./tunnel.ts";
 import { MAX_HEADER_BYTES, openUpstream } from "./upstream.ts";
 
@@ -25,7 +25,7 @@ export interface RelayOptions {
   upstream: URL;
   tap: Tap;
   /** A reason not to forward this model request. The client gets it as a 400 that it must not retry. */
-  refuse?: (route: Route) => string | undefined;
+  refuse?: (route: ModelRoute) => string | undefined;
   /** True if it answered the request itself. Asked after the Host check and before the Origin check. */
   local?: (request: IncomingMessage, response: ServerResponse) => boolean;
   /** Makes the client fall back to HTTP, since a WebSocket would pass through unread. */
@@ -64,7 +64,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     sendRefusal(response, refusal);
   }
 
-  function refuseModelRequest({ headers }: IncomingMessage, route: Route): Refusal | undefined {
+  function refuseModelRequest({ headers }: IncomingMessage, route: ModelRoute): Refusal | undefined {
     if (Number(headers["content-length"]) > MAX_BODY_BYTES) return TOO_LARGE;
     const message = options.refuse?.(route);
     return message === undefined ? undefined : { status: 400, message };
@@ -126,7 +126,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     upstream.close();
   }
 
-  if (leadsTo(options.upstream, port)) {
+  if (isLocalRelay(options.upstream, port)) {
     await close();
     const loop = `The upstream ${options.upstream.origin} is this proxy itself, so requests would loop.`;
     throw new LaganError(`${loop} Name the real API with --upstream.`, "usage");

@@ -6,7 +6,7 @@ import { LaganError } from "../../base/errors.ts";
 import { loadSecureContext } from "./certificates.ts";
 import type { Refusal } from "./guards.ts";
 import { withHeader } from "./headers.ts";
-import { causeOf, proxyFor } from "../../system/network.ts";
+import { describeCause, findHttpProxy } from "../../system/network.ts";
 
 /** Node's 16 KB is less than some gateways' tokens and cookies. */
 export const MAX_HEADER_BYTES = 256 * 1024;
@@ -25,7 +25,7 @@ export function openUpstream(url: URL): Upstream {
   if (url.protocol !== "http:" && url.protocol !== "https:")
     throw new LaganError(`The upstream must be an http or https URL, not ${url.protocol}`, "usage");
   const transport = url.protocol === "https:" ? https : http;
-  const proxy = proxyFor(url);
+  const proxy = findHttpProxy(url);
   const secure = transport === https ? { secureContext: loadSecureContext(process.env) } : {};
   // Node gives each of a host's addresses 250 ms, which is too short for a distant one.
   const pooling = { ...secure, keepAlive: true, noDelay: true, autoSelectFamilyAttemptTimeout: 2000 };
@@ -55,7 +55,7 @@ export function openUpstream(url: URL): Upstream {
     dropIdle() {
       for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
     },
-    failure: (error) => ({ status: 502, message: `the upstream ${name} failed: ${causeOf(error)}` }),
+    failure: (error) => ({ status: 502, message: `the upstream ${name} failed: ${describeCause(error)}` }),
     close: () => agent.destroy(),
   };
 }

@@ -3,18 +3,18 @@ import { unlessFault } from "../../base/errors.ts";
 import type { Client } from "../../clients/client.ts";
 import { USUAL_CLIENT } from "../../clients/registry.ts";
 import type { Options } from "../../core/options.ts";
-import { optionsOf } from "../../sessions/choices.ts";
+import { readOptions } from "../../sessions/choices.ts";
 import { autopilotCommand } from "../../sessions/client-in-use.ts";
-import { commandIn } from "../../sessions/workspace.ts";
+import { spellCommand } from "../../sessions/workspace.ts";
 import type { ClientForecast } from "../cuts/autopilot.ts";
 import { dietOutlook } from "../diet/diet.ts";
 import type { Finding, Lever } from "./lever.ts";
-import type { Selection } from "./selection.ts";
+import type { AdviceSelection } from "./selection.ts";
 
 /** A smaller share than this is within the error of a replay. */
 const LEAST_SHARE = 0.01;
 
-export const pays = (savedUsd: number, { clientUsd }: ClientForecast): boolean =>
+export const isWorthOffering = (savedUsd: number, { clientUsd }: ClientForecast): boolean =>
   savedUsd >= Math.max(0.01, clientUsd * LEAST_SHARE);
 
 export interface Addition {
@@ -25,7 +25,7 @@ export interface Addition {
   readonly question: string;
   readonly tradesQuality?: true;
   /** Beyond the autopilot's own saving. Undefined where it is not offered. */
-  savedUsd(figures: ClientForecast, client: Client, selection: Selection): number | undefined;
+  savedUsd(figures: ClientForecast, client: Client, selection: AdviceSelection): number | undefined;
 }
 
 export const ADDITIONS: readonly Addition[] = [
@@ -49,10 +49,10 @@ export const ADDITIONS: readonly Addition[] = [
 ];
 
 /** Whether the user has already decided, either way: by one of `given`, a variable or the config. */
-export const isDecided = ({ option }: Addition, given: Options, { workspace }: Selection): boolean =>
-  optionsOf(workspace, given, [option])[option] !== undefined;
+export const isDecided = ({ option }: Addition, given: Options, { workspace }: AdviceSelection): boolean =>
+  readOptions(workspace, given, [option])[option] !== undefined;
 
-export async function installedOptions({ setup }: Client, { workspace }: Selection): Promise<Options> {
+export async function installedOptions({ setup }: Client, { workspace }: AdviceSelection): Promise<Options> {
   const installer = await setup?.installer();
   return unlessFault(() => installer?.options(workspace.home)) ?? {};
 }
@@ -60,11 +60,11 @@ export async function installedOptions({ setup }: Client, { workspace }: Selecti
 async function adviseAdditions(
   client: Client,
   figures: ClientForecast,
-  selection: Selection,
+  selection: AdviceSelection,
 ): Promise<Finding[]> {
   const paying = ADDITIONS.flatMap((addition) => {
     const usd = addition.savedUsd(figures, client, selection) ?? 0;
-    return pays(usd, figures) ? [{ addition, usd }] : [];
+    return isWorthOffering(usd, figures) ? [{ addition, usd }] : [];
   });
   const installer = paying.length > 0 ? await client.setup?.installer() : undefined;
   const { demo } = selection.workspace;
@@ -89,8 +89,11 @@ export const additions: Lever = async (selection) => {
   return (await Promise.all(found)).flat();
 };
 
-export const dietSavedUsd = async ({ spending, workspace, meter }: Selection): Promise<number | undefined> =>
-  (await dietOutlook(spending, workspace, meter))?.savedUsd;
+export const dietSavedUsd = async ({
+  spending,
+  workspace,
+  meter,
+}: AdviceSelection): Promise<number | undefined> => (await dietOutlook(spending, workspace, meter))?.savedUsd;
 
 /** What a diet leaves out is judged by all of a project's sessions, so its command has no dates. */
 export const diet: Lever = async (selection) => {
@@ -98,6 +101,6 @@ export const diet: Lever = async (selection) => {
   const scope = project === undefined ? ["--all"] : ["--project", project];
   const title = "Keep unused tools and skills out of every request";
   const usd = (await dietSavedUsd(selection)) ?? 0;
-  const command = commandIn(selection.workspace, "diet", ...scope);
+  const command = spellCommand(selection.workspace, "diet", ...scope);
   return [{ title, usd, basis: "saving", command, client: USUAL_CLIENT.name }];
 };

@@ -9,7 +9,7 @@ import { lifetime } from "./lifetime.ts";
 import { misses } from "./misses.ts";
 import { models, subagents } from "./models.ts";
 import { polling } from "./polling.ts";
-import type { Selection } from "./selection.ts";
+import type { AdviceSelection } from "./selection.ts";
 import { trims } from "./trims.ts";
 import { autopilot } from "./turning-on.ts";
 
@@ -45,7 +45,7 @@ const titleWithClient = ({ title, client, isAutopilot }: Finding): string =>
 
 /** The largest first. `hoursPerUsd` is by the client whose quota it is. */
 export async function rankAdvice(
-  selection: Selection,
+  selection: AdviceSelection,
   hoursPerUsd: ReadonlyMap<string, number>,
 ): Promise<Advice[]> {
   const advice: Advice[] = [];

@@ -3,7 +3,7 @@ import { percent } from "../../base/figures.ts";
 import { groupBy } from "../../base/lists.ts";
 import { weighted } from "../../core/billing/meter.ts";
 import { rewriteUsd } from "../../core/billing/pricing.ts";
-import { isLower } from "../../core/cut/effort.ts";
+import { isLowerEffort } from "../../core/cut/effort.ts";
 import { outputUsd } from "../cost/token-costs.ts";
 import { LEAST_SHARE, perClient } from "./lever.ts";
 import { usesUsd, type PricedUse } from "./selection.ts";
@@ -23,12 +23,12 @@ const publishedResult = (effort: string | undefined): (typeof PUBLISHED)[keyof t
 const isClaude = ({ model }: PricedUse): boolean => /claude/i.test(model);
 
 export const effort = perClient(({ name, levers }, uses, { totalUsd, spending, findMeter }) => {
-  const raised = uses.filter((use) => isLower("medium", use.effort));
+  const raised = uses.filter((use) => isLowerEffort("medium", use.effort));
   const levels = [...groupBy(raised, (use) => use.effort)];
   const [from] = levels.toSorted((a, b) => usesUsd(b[1]) - usesUsd(a[1]))[0] ?? [];
   if (from === undefined || !levers?.withEffort) return undefined;
   const target = from === "high" ? "medium" : "high";
-  const above = raised.filter((use) => isLower(target, use.effort));
+  const above = raised.filter((use) => isLowerEffort(target, use.effort));
   const share = usesUsd(above) / totalUsd;
   if (share < LEAST_SHARE) return undefined;
 
@@ -36,7 +36,7 @@ export const effort = perClient(({ name, levers }, uses, { totalUsd, spending, f
   let atStakeUsd = 0;
   const missUsd = new Map<string | undefined, number>();
   spending.each(({ usage, miss, effort: level }, list, payer) => {
-    if (!list || payer.client !== name || !isLower(target, level)) return;
+    if (!list || payer.client !== name || !isLowerEffort(target, level)) return;
     const prices = weighted(list, findMeter(name));
     atStakeUsd += outputUsd(usage, prices);
     if (miss) missUsd.set(level, (missUsd.get(level) ?? 0) + rewriteUsd(miss.tokens, usage, prices).extraUsd);

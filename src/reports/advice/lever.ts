@@ -1,6 +1,6 @@
 // A lever is one kind of change that a user could make. It looks at a selection, and answers with findings.
 import type { Client } from "../../clients/client.ts";
-import type { Selection, PricedUse } from "./selection.ts";
+import type { AdviceSelection, PricedUse } from "./selection.ts";
 
 export interface Finding {
   readonly title: string;
@@ -18,12 +18,16 @@ export interface Finding {
   readonly isAutopilot?: true;
 }
 
-export type Lever = (selection: Selection) => readonly Finding[] | Promise<readonly Finding[]>;
+export type Lever = (selection: AdviceSelection) => readonly Finding[] | Promise<readonly Finding[]>;
 
 /** A smaller share of all use is not worth a loss of quality. */
 export const LEAST_SHARE = 0.1;
 
-type ClientLever = (client: Client, uses: readonly PricedUse[], selection: Selection) => Finding | undefined;
+type ClientLever = (
+  client: Client,
+  uses: readonly PricedUse[],
+  selection: AdviceSelection,
+) => Finding | undefined;
 
 /** A lever that looks at each client's use apart, and has at most one finding for it. */
 export const perClient =

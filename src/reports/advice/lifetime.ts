@@ -3,15 +3,15 @@ import type { Client } from "../../clients/client.ts";
 import { TTL_MS } from "../../core/billing/cache.ts";
 import { weighted } from "../../core/billing/meter.ts";
 import { rewriteUsd } from "../../core/billing/pricing.ts";
-import { optionsOf } from "../../sessions/choices.ts";
+import { readOptions } from "../../sessions/choices.ts";
 import { installedOptions } from "./additions.ts";
 import type { Finding, Lever } from "./lever.ts";
-import { isSubagent, type Selection } from "./selection.ts";
+import { isSubagent, type AdviceSelection } from "./selection.ts";
 
 /** What each change would have saved: the 1h cache for main conversations or subagents, and 5m for main ones. */
 type Gains = Record<"hour" | "subagentHour" | "fiveMinutes", number>;
 
-function countGains(client: string, { spending, findMeter }: Selection): Gains {
+function countGains(client: string, { spending, findMeter }: AdviceSelection): Gains {
   const gains = { hour: 0, subagentHour: 0, fiveMinutes: 0 };
   let last = { path: "", at: 0 };
   spending.each(({ usage, miss, agent, at }, list, { path, client: payer }) => {
@@ -34,13 +34,13 @@ function countGains(client: string, { spending, findMeter }: Selection): Gains {
   return gains;
 }
 
-async function adviseLifetimes(client: Client, selection: Selection): Promise<Finding[]> {
+async function adviseLifetimes(client: Client, selection: AdviceSelection): Promise<Finding[]> {
   const { name, levers } = client;
   const withLifetime = levers?.withLifetime;
   // Nobody has published how a quota weighs a 1h write against a 5m one.
   if (!withLifetime || selection.isSubscribed) return [];
   // With `--keep-warm` lagan chooses the lifetime, unless the user sets one.
-  if (optionsOf(selection.workspace, await installedOptions(client, selection), ["keepWarm"]).keepWarm)
+  if (readOptions(selection.workspace, await installedOptions(client, selection), ["keepWarm"]).keepWarm)
     return [];
   const { hour, subagentHour, fiveMinutes } = countGains(name, selection);
   const advise = (title: string, usd: number, ...setting: Parameters<typeof withLifetime>): Finding => {

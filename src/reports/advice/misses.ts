@@ -4,7 +4,7 @@ import { plural } from "../../base/text.ts";
 import { weighted } from "../../core/billing/meter.ts";
 import type { MissCause } from "../../core/billing/misses.ts";
 import { rewriteUsd } from "../../core/billing/pricing.ts";
-import { commandIn } from "../../sessions/workspace.ts";
+import { spellCommand } from "../../sessions/workspace.ts";
 import type { Lever } from "./lever.ts";
 
 /** A pause is not avoidable, but a trim typically takes this much off the rewrite after it. */
@@ -36,7 +36,7 @@ export const misses: Lever = (selection) => {
       title: `${title} (${plural(sum.count, "miss", "misses")})`,
       usd: sum.usd * (cause === "idle" ? TRIMMED_SHARE : 1),
       basis: "saving",
-      command: commandIn(selection.workspace, ...args),
+      command: spellCommand(selection.workspace, ...args),
       client: sum.clients.size === 1 ? [...sum.clients][0] : undefined,
     };
   });

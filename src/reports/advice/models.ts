@@ -2,13 +2,13 @@
 import { percent } from "../../base/figures.ts";
 import { groupBy, maxBy, sumBy } from "../../base/lists.ts";
 import { weighted } from "../../core/billing/meter.ts";
-import { pricesAt } from "../../core/billing/models.ts";
-import { chargeUsd, pricesFor } from "../../core/billing/pricing.ts";
+import { findListPrices } from "../../core/billing/models.ts";
+import { chargeUsd, findPassPrices } from "../../core/billing/pricing.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { dearestFirst } from "../../sessions/billing/spending.ts";
 import { shortModel } from "../words.ts";
 import { LEAST_SHARE, perClient, type Finding } from "./lever.ts";
-import { isSubagent, reportCommand, usesUsd, type Selection, type PricedUse } from "./selection.ts";
+import { isSubagent, reportCommand, usesUsd, type AdviceSelection, type PricedUse } from "./selection.ts";
 
 /** A model stands out when its share of the use is this many times its share of the requests. */
 const OUT_OF_PROPORTION = 1.3;
@@ -22,14 +22,14 @@ const lastUseTime = (uses: readonly PricedUse[]): number => maxBy(uses, ({ at })
 function savedBySwitch(
   model: string,
   uses: readonly PricedUse[],
-  { workspace, findMeter }: Selection,
+  { workspace, findMeter }: AdviceSelection,
 ): number {
   const other = workspace.models(model);
   return sumBy(uses, (use) => {
     // A price's tier goes by one request's prompt, and not by their sum.
     const input = promptTokens(use.usage) / Math.max(1, use.requests);
     const typical = { input, output: 0, write5m: 0, write1h: 0, read: 0 };
-    const prices = pricesFor(typical, other, use.terms) ?? pricesAt(other, input);
+    const prices = findPassPrices(typical, other, use.terms) ?? findListPrices(other, input);
     return prices ? Math.max(0, use.usd - chargeUsd(use, weighted(prices, findMeter(use.client)))) : 0;
   });
 }

@@ -7,9 +7,9 @@ import { REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
 import { weighted, type Meter } from "../../core/billing/meter.ts";
 import { chargeUsd } from "../../core/billing/pricing.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
-import { clientMeter, mayBeSubscribed, replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
-import { commandIn, type Workspace } from "../../sessions/workspace.ts";
-import { forecastWithin, type Forecast } from "../cuts/autopilot.ts";
+import { clientMeter, mayBeSubscribed, readReplaySettings, type CutFlags } from "../../sessions/choices.ts";
+import { spellCommand, type Workspace } from "../../sessions/workspace.ts";
+import { forecastSavings, type AutopilotForecast } from "../cuts/autopilot.ts";
 
 /** One session's requests of one kind, such as one model and effort, added up. */
 export interface PricedUse extends Charge {
@@ -19,7 +19,7 @@ export interface PricedUse extends Charge {
   readonly client: string;
 }
 
-export interface Selection {
+export interface AdviceSelection {
   readonly workspace: Workspace;
   readonly spending: Spending;
   readonly meter: Meter;
@@ -30,7 +30,7 @@ export interface Selection {
   readonly totalUsd: number;
   /** Whether the usual client is, or may be, on a subscription. */
   readonly isSubscribed: boolean;
-  readonly forecast: Forecast;
+  readonly forecast: AutopilotForecast;
   /** Whether the forecast has a figure for `--mid-turn`. */
   readonly withMidTurn: boolean;
   /** The largest sessions that were left open in the period. */
@@ -45,7 +45,7 @@ export const usesUsd = (uses: readonly PricedUse[]): number => sumBy(uses, ({ us
 const SIDE_WORK = new Set(["advisor", "compaction", "declined attempt", "side call", REFRESH_AGENT]);
 export const isSubagent = (agent: string): boolean => agent !== "main" && !SIDE_WORK.has(agent);
 
-function usesByClient(spending: Spending, findMeter: Selection["findMeter"]): Map<Client, PricedUse[]> {
+function usesByClient(spending: Spending, findMeter: AdviceSelection["findMeter"]): Map<Client, PricedUse[]> {
   const uses = new Map<Client, PricedUse[]>();
   spending.eachSum((sum, count, prices, payer) => {
     if (!prices) return;
@@ -66,7 +66,7 @@ function usesByClient(spending: Spending, findMeter: Selection["findMeter"]): Ma
 const hasHourCache = (uses: readonly PricedUse[]): boolean =>
   uses.some(({ agent, usage }) => agent === "main" && usage.write1h > 0);
 
-interface SelectionOptions extends Partial<Pick<Selection, "openSessions" | "flags" | "withMidTurn">> {
+interface SelectionOptions extends Partial<Pick<AdviceSelection, "openSessions" | "flags" | "withMidTurn">> {
   /** Options that count before the user's standing ones. */
   readonly choices?: CutFlags;
 }
@@ -74,9 +74,13 @@ interface SelectionOptions extends Partial<Pick<Selection, "openSessions" | "fla
 /** A headless run is one long turn. Where those are this share of the use, `--mid-turn` is worth its replay. */
 const HEADLESS_SHARE = 0.1;
 
-export function selectionOf(spending: Spending, workspace: Workspace, asked: SelectionOptions): Selection {
+export function buildSelection(
+  spending: Spending,
+  workspace: Workspace,
+  asked: SelectionOptions,
+): AdviceSelection {
   const { openSessions = [], flags = [], choices = {} } = asked;
-  const { meter } = replaySettingsOf(workspace, choices);
+  const { meter } = readReplaySettings(workspace, choices);
   const meters = new Map<string, Meter>();
   const findMeter = (client: string): Meter =>
     getOrInsert(meters, client, () => clientMeter(workspace, choices, client));
@@ -93,7 +97,7 @@ export function selectionOf(spending: Spending, workspace: Workspace, asked: Sel
     uses,
     totalUsd,
     isSubscribed: mayBeSubscribed(workspace, choices, hasHourCache(uses.get(USUAL_CLIENT) ?? [])),
-    forecast: forecastWithin(spending, workspace, choices, withMidTurn),
+    forecast: forecastSavings(spending, workspace, choices, withMidTurn),
     withMidTurn,
     openSessions,
     flags,
@@ -101,5 +105,5 @@ export function selectionOf(spending: Spending, workspace: Workspace, asked: Sel
 }
 
 /** A report on the same selection. */
-export const reportCommand = ({ workspace, flags }: Selection, ...args: readonly string[]): string =>
-  commandIn(workspace, ...args, ...flags);
+export const reportCommand = ({ workspace, flags }: AdviceSelection, ...args: readonly string[]): string =>
+  spellCommand(workspace, ...args, ...flags);

@@ -2,7 +2,7 @@
 import { sumBy } from "../../base/lists.ts";
 import type { Client } from "../../clients/client.ts";
 import { chosenClient, USUAL_CLIENT } from "../../clients/registry.ts";
-import type { Bar } from "../../clients/setup/installer.ts";
+import type { AutopilotBar } from "../../clients/setup/installer.ts";
 import { unlessFault } from "../../base/errors.ts";
 import { autopilotCommand } from "../../sessions/client-in-use.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
@@ -13,7 +13,7 @@ interface Lack {
   readonly client: Client;
   readonly savedUsd: number;
   readonly command: string;
-  readonly bar: Bar | undefined;
+  readonly bar: AutopilotBar | undefined;
 }
 
 /** Undefined if the client has the autopilot, or can have none. One that is started through lagan each time never has it. */

@@ -1,5 +1,5 @@
 // Replays sessions under every strategy, and pools the results.
-import { ALL_TIME, Calendar, type Range } from "../../base/calendar.ts";
+import { ALL_TIME, Calendar, type TimeRange } from "../../base/calendar.ts";
 import { LaganError } from "../../base/errors.ts";
 import { PRICES_DATE, type ModelTable } from "../../core/billing/models.ts";
 import { API_METER } from "../../core/billing/meter.ts";
@@ -8,10 +8,10 @@ import { cutOptions, NOMINAL_ADVICE } from "../../core/cut/cut.ts";
 import { replay, STRATEGIES, type ReplaySettings } from "../../core/replay/strategies.ts";
 import { newHabits } from "../../core/upkeep/keep-warm.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
-import { replaySettingsOf } from "../../sessions/choices.ts";
+import { readReplaySettings } from "../../sessions/choices.ts";
 import { countSubagentFiles, listSessions, oldestFirst, sessionId } from "../../sessions/find.ts";
-import { asSent, openFile } from "../../sessions/open.ts";
-import { asKeptWarm } from "../../sessions/upkeep.ts";
+import { preferRecordings, openFile } from "../../sessions/open.ts";
+import { markKeptWarm } from "../../sessions/upkeep.ts";
 import type { Sessions, SpendingFilter } from "../../sessions/sessions.ts";
 import { sessionsReport } from "../sessions.ts";
 import { BENCH_INPUTS } from "../inputs.ts";
@@ -34,7 +34,7 @@ interface BenchSource {
   /** lagan's folder, which says what `--keep-warm` did in a session. */
   readonly home?: string;
   /** Only the requests of this period count. */
-  readonly range?: Range | undefined;
+  readonly range?: TimeRange | undefined;
 }
 
 /** A replay that can be looked at between sessions. */
@@ -81,7 +81,7 @@ export class Bench {
     const id = sessionId(file);
     const open = openFile(file, models);
     const recorded = open.replay(this.#isOwn);
-    const played = home === undefined ? recorded : asKeptWarm(recorded, home, { session: id });
+    const played = home === undefined ? recorded : markKeptWarm(recorded, home, { session: id });
     const { end, timeline, warnings } = played;
     this.#warnings.push(...warnings);
     if (!end || timeline.length === 0 || (all && isShort(played))) return "short";
@@ -173,11 +173,11 @@ export const bench = defineReport({
     const all = file === undefined;
     const { files: listed, faults } = all ? listSessions(sources, client) : { files: [file], faults: [] };
     const range = await new Calendar(query.timezone).range(query.since, query.until, now);
-    const files = asSent(home, all ? await selectFiles(listed, query, sessions) : listed);
+    const files = preferRecordings(home, all ? await selectFiles(listed, query, sessions) : listed);
     sessions.willRead(files);
     const subagentFiles = all ? countSubagentFiles(sources, client) : 0;
     const source = { files, all, subagentFiles, models, home, range };
-    const settings = { ...replaySettingsOf(sessions.workspace, query), model, lifetime, hitRate };
+    const settings = { ...readReplaySettings(sessions.workspace, query), model, lifetime, hitRate };
     const report = await sessions.track("Replaying", (progress) => benchReport(source, settings, progress));
     return { ...report, unreadable: [...faults, ...report.unreadable] };
   },

@@ -1,8 +1,8 @@
 // The dashboard's replay of the latest sessions. It goes on a little each time that the page asks.
 import { COUNT, TEXT, withDefault } from "../../core/inputs.ts";
-import { replaySettingsOf } from "../../sessions/choices.ts";
+import { readReplaySettings } from "../../sessions/choices.ts";
 import { countSubagentFiles } from "../../sessions/find.ts";
-import { asSent } from "../../sessions/open.ts";
+import { preferRecordings } from "../../sessions/open.ts";
 import { Sessions } from "../../sessions/sessions.ts";
 import { defineReport } from "../report.ts";
 import { sessionsReport } from "../sessions.ts";
@@ -29,8 +29,8 @@ async function start(limit: number, sessions: Sessions): Promise<Running> {
   const latest = sessionsReport((await sessions.spending()).history, { limit }, now);
   const paths = latest.sessions.map(({ path }) => path);
   const subagentFiles = countSubagentFiles(sources, workspace.client);
-  const source = { files: asSent(home, paths), all: true, subagentFiles, models, home };
-  const bench = new Bench(source, replaySettingsOf(workspace, {}));
+  const source = { files: preferRecordings(home, paths), all: true, subagentFiles, models, home };
+  const bench = new Bench(source, readReplaySettings(workspace, {}));
   return { bench, available: latest.total, stamp: sessions.stamp() };
 }
 

@@ -58,7 +58,7 @@ export const STRATEGY_KEY =
 export const OTHERS_KEY =
   "The proxy can cut a few things that the plugin cannot. The last three rows are other tools' methods.";
 
-export const tenths = (value: number): string => `${(Math.round(value * 10) / 10 || 0).toFixed(1)}%`;
+export const formatTenths = (value: number): string => `${(Math.round(value * 10) / 10 || 0).toFixed(1)}%`;
 
 /** What a table or a chart compares each strategy with. */
 export interface Baseline {
@@ -68,7 +68,7 @@ export interface Baseline {
 }
 
 /** The client alone, which is what the user would have had, unless saved results lack those figures. */
-export function baselineOf({ policies }: BenchResults): Baseline {
+export function chooseBaseline({ policies }: BenchResults): Baseline {
   if (policies.some(({ dearerVsClientSessions }) => dearerVsClientSessions === undefined))
     return {
       row: "billed",
@@ -95,7 +95,7 @@ export function outcomeWords({ savedPercent, savedVsClientPercent, cuts }: Polic
     return "No cut would have paid, so the autopilot would have done nothing";
   const saved = savedVsClientPercent ?? savedPercent;
   const against = savedVsClientPercent === undefined ? "as it ran" : "the client alone";
-  return `The autopilot would have cost ${tenths(Math.abs(saved))} ${saved < 0 ? "more" : "less"} than ${against}`;
+  return `The autopilot would have cost ${formatTenths(Math.abs(saved))} ${saved < 0 ? "more" : "less"} than ${against}`;
 }
 
 export function spareRequestsNote({ spareRequestsPerCut: spare }: PolicyResult): string | undefined {

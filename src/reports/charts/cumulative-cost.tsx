@@ -1,7 +1,7 @@
 // Line chart: the cost of a typical session as it goes on, whole and trimmed.
 import { scaleLinear } from "d3-scale";
 import type { VNode } from "preact";
-import { grouped } from "../../base/text.ts";
+import { formatThousands } from "../../base/text.ts";
 import type { SessionResult } from "../bench/results.ts";
 import { Axes, Frame, PLOT, px, type PanelProps } from "./frame.tsx";
 
@@ -33,7 +33,7 @@ export function CumulativeCost({ results: { sessions }, theme }: PanelProps): VN
     >
       <Axes
         theme={theme}
-        x={x.ticks(5).map((tick) => [x(tick), grouped(tick)])}
+        x={x.ticks(5).map((tick) => [x(tick), formatThousands(tick)])}
         y={y.ticks(4).map((tick) => [y(tick), usd(tick)])}
         xTitle="further requests"
         yTitle="cost"
@@ -47,7 +47,7 @@ export function CumulativeCost({ results: { sessions }, theme }: PanelProps): VN
         </g>
       )}
       <text x={px(x(breakEven ?? 0)) + 6} y={PLOT.top + 15} fill={theme.ink}>
-        {breakEven === null ? "never breaks even" : `breaks even at request ${grouped(breakEven)}`}
+        {breakEven === null ? "never breaks even" : `breaks even at request ${formatThousands(breakEven)}`}
       </text>
     </Frame>
   );

@@ -5,11 +5,11 @@ import { shortCount } from "../../base/figures.ts";
 import { maxBy } from "../../base/lists.ts";
 import type { PolicyResult } from "../bench/results.ts";
 import {
-  baselineOf,
+  chooseBaseline,
   forbiddenNote,
   orderedRows,
   STRATEGY_LABELS,
-  tenths,
+  formatTenths,
   type Baseline,
 } from "../bench/words.ts";
 import { Frame, px, type PanelProps } from "./frame.tsx";
@@ -25,11 +25,11 @@ const COLUMNS: readonly (readonly [x: number, title: string, cell: (policy: Stra
   [715, "summaries", (policy) => String(policy.summaries ?? "")],
   [800, "mean context", (policy) => shortCount(policy.meanContextTokens)],
   [860, "dearer", (policy) => String(policy.dearer)],
-  [936, "worst", (policy) => tenths(policy.worst)],
+  [936, "worst", (policy) => formatTenths(policy.worst)],
 ];
 
 export function Policies({ results, theme }: PanelProps): VNode {
-  const baseline = baselineOf(results);
+  const baseline = chooseBaseline(results);
   const rows = orderedRows(results)
     .filter(({ name }) => name !== baseline.row)
     .map((policy): StrategyRow => ({ ...policy, ...baseline.against(policy) }));
@@ -74,7 +74,7 @@ export function Policies({ results, theme }: PanelProps): VNode {
               <path d={`M${end + 14} 20l6 -19m1 19l6 -19`} stroke={theme.paper} stroke-width={3} />
             )}
             <text x={saved < 0 ? end - 6 : end + 6} y={15} text-anchor={saved < 0 ? "end" : "start"}>
-              {tenths(saved)}
+              {formatTenths(saved)}
             </text>
             {COLUMNS.map(([at, , cell]) => (
               <text x={at} y={15} text-anchor="end">

@@ -2,7 +2,7 @@
 import { scaleLinear } from "d3-scale";
 import type { VNode } from "preact";
 import { maxBy } from "../../base/lists.ts";
-import { grouped } from "../../base/text.ts";
+import { formatThousands } from "../../base/text.ts";
 import { Axes, Frame, PLOT, profileColours, px, type PanelProps } from "./frame.tsx";
 
 const BINS = 10;
@@ -30,7 +30,7 @@ export function Reduction({ results: { sessions, profiles }, theme }: PanelProps
       <Axes
         theme={theme}
         x={x.ticks(5).map((tick) => [x(tick), `${tick}%`])}
-        y={y.ticks(4).map((tick) => [y(tick), grouped(tick)])}
+        y={y.ticks(4).map((tick) => [y(tick), formatThousands(tick)])}
         xTitle="reduction"
         yTitle="sessions"
       />

@@ -1,13 +1,13 @@
 // What fills a session's window, as a tree whose parts add up at every level.
 import { getOrInsert, groupBy, sumBy } from "../../base/lists.ts";
 import { openRecording } from "../../sessions/open.ts";
-import { thresholdOf } from "../../sessions/threshold.ts";
+import { findSummaryThreshold } from "../../sessions/threshold.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { apportion } from "../../base/apportion.ts";
 import type { OpenWindow } from "../../clients/client.ts";
 import { type SessionSummary, summarise } from "../../clients/summary.ts";
 import { type Block, type BlockKind, isMedia, sumTokens } from "../../core/conversation/conversation.ts";
-import { sharesAmong, tokensOfShares } from "../../core/conversation/call-files.ts";
+import { makeFileSharer, splitTokens } from "../../core/conversation/call-files.ts";
 import { nextRequestTokens } from "../../core/conversation/weights.ts";
 import { CONTEXT_INPUTS } from "../inputs.ts";
 import { defineReport, SESSION_FILE, windowStamp } from "../report.ts";
@@ -63,7 +63,7 @@ export function blocksUnder(
 ): Block[] {
   const [kinds = [], keys = []]: readonly [BlockKind[]?, GroupKey[]?] =
     Object.entries(SECTIONS).find(([name]) => name === section)?.[1] ?? [];
-  const findShares = sharesAmong(names.length > 1 ? conversation.blocks : []);
+  const findShares = makeFileSharer(names.length > 1 ? conversation.blocks : []);
   const groupNames = (block: Block, key: GroupKey | undefined): string[] =>
     key === "subject" ? findShares(block).map(({ name }) => name) : [key?.(block) ?? ""];
   return conversation.blocks.filter(
@@ -82,11 +82,11 @@ function countItems(blocks: readonly Block[]): number {
 }
 
 function partsBySubject(blocks: readonly Block[]): Part[] | undefined {
-  const findShares = sharesAmong(blocks);
+  const findShares = makeFileSharer(blocks);
   const groups = new Map<string, { tokens: number; isFile: boolean; members: Block[] }>();
   for (const block of blocks) {
     const shares = findShares(block);
-    const tokens = tokensOfShares(block, shares);
+    const tokens = splitTokens(block, shares);
     for (const [i, { name, isFile }] of shares.entries()) {
       const group = getOrInsert(groups, name, () => ({ tokens: 0, isFile, members: [] }));
       group.tokens += tokens[i]!;
@@ -199,7 +199,10 @@ export function windowReport(subject: OpenWindow, now: number, depth = Infinity)
 }
 
 export function contextReport(workspace: Workspace, subject: OpenWindow, depth = Infinity): ContextReport {
-  return { ...windowReport(subject, workspace.now, depth), summaryAtTokens: thresholdOf(workspace, subject) };
+  return {
+    ...windowReport(subject, workspace.now, depth),
+    summaryAtTokens: findSummaryThreshold(workspace, subject),
+  };
 }
 
 export const context = defineReport({

@@ -4,7 +4,7 @@ import { asObject, asString } from "../../base/json.ts";
 import { showControls } from "../../base/text.ts";
 import type { OpenWindow } from "../../clients/client.ts";
 import { isMedia, sumTokens, type Block } from "../../core/conversation/conversation.ts";
-import { textOfBlock } from "../../core/cut/edits.ts";
+import { sliceBlockText } from "../../core/cut/edits.ts";
 import { COUNT, TEXT, withDefault } from "../../core/inputs.ts";
 import { defineReport, SESSION_FILE } from "../report.ts";
 import { MAX_SHOWN_CHARS, PASSAGES_PER_PAGE } from "../words.ts";
@@ -52,7 +52,7 @@ function readContent(block: Block, window: OpenWindow): unknown {
   if (isMedia(block))
     return `(${block.image ? `an image of ${block.image.width} x ${block.image.height}` : `one ${block.form}`})`;
   const value = window.read(block);
-  if (typeof value === "string") return textOfBlock(block, value);
+  if (typeof value === "string") return sliceBlockText(block, value);
   const { thinking, input, attachment } = asObject(value) ?? {};
   if (block.kind === "thinking") return thinking || "(The API does not return this thinking as text.)";
   return (block.kind === "call" ? input : attachment) ?? value;

@@ -5,12 +5,12 @@ import type { OpenSession } from "../../clients/client.ts";
 import { windowTokens, type Call } from "../../core/billing/usage.ts";
 import { onlyPrefix, withBlocks, type Composition } from "../../core/conversation/composition.ts";
 import type { Conversation } from "../../core/conversation/conversation.ts";
-import { byStep } from "../../core/conversation/weights.ts";
+import { groupByStep } from "../../core/conversation/weights.ts";
 import type { RecordedCut } from "../../core/replay/timeline.ts";
 import type { Recording } from "../../recordings/recordings.ts";
 import { sessionId } from "../../sessions/find.ts";
-import { recordingOf } from "../../sessions/open.ts";
-import { readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
+import { findRecording } from "../../sessions/open.ts";
+import { readLedger, entrySessionId, type LedgerEntry } from "../../store/content/ledger.ts";
 import { defineReport, SESSION_FILE, windowStamp } from "../report.ts";
 import { contextReport } from "./context.ts";
 
@@ -49,7 +49,7 @@ function fitToBill(call: Call, carried: Composition): WindowPoint {
 }
 
 function listPoints(conversation: Conversation, prefixTokens: number): WindowPoint[] {
-  const steps = byStep(conversation);
+  const steps = groupByStep(conversation);
   let carried = onlyPrefix(prefixTokens);
   return conversation.calls.flatMap((call, i) => {
     carried = withBlocks(carried, steps[i]!);
@@ -61,7 +61,7 @@ function listPoints(conversation: Conversation, prefixTokens: number): WindowPoi
 
 function mainEntries(home: string, session: string): LedgerEntry[] {
   return readLedger(home).entries.filter(
-    (entry) => sessionIdOf(entry) === session && (entry.kind === "fork" || !entry.agentId),
+    (entry) => entrySessionId(entry) === session && (entry.kind === "fork" || !entry.agentId),
   );
 }
 
@@ -116,7 +116,7 @@ export const session = defineReport({
     const { home } = sessions.workspace;
     const { own, sent, window } = sessions.open(file);
     const shown = own.outline ? (unlessFault(window) ?? own.outline()) : window();
-    const recorded = recordingOf(home, file) !== undefined;
+    const recorded = findRecording(home, file) !== undefined;
     const recording = recorded ? unlessFault(() => sessions.recordings.of(file)) : undefined;
     const entries = mainEntries(home, sessionId(file));
     const open = sent();

@@ -3,17 +3,17 @@ import { REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
 import { MISS_CAUSES } from "../../core/billing/misses.ts";
 import type { Prices } from "../../core/billing/models.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
-import { rewriteUsd, usdOf, WEB_SEARCH_USD } from "../../core/billing/pricing.ts";
-import { dearestFirst, type Share, type Spending } from "../../sessions/billing/spending.ts";
+import { rewriteUsd, usageUsd, WEB_SEARCH_USD } from "../../core/billing/pricing.ts";
+import { dearestFirst, type BillShare, type Spending } from "../../sessions/billing/spending.ts";
 import { freshUsd, outputUsd, readUsd } from "./token-costs.ts";
 
 const REWRITE = "rewrite:";
 const REFRESH = "refresh";
 
 export class Causes {
-  readonly #rows = new Map<string, { -readonly [Key in keyof Share]: Share[Key] }>();
+  readonly #rows = new Map<string, { -readonly [Key in keyof BillShare]: BillShare[Key] }>();
 
-  get rows(): Share[] {
+  get rows(): BillShare[] {
     return dearestFirst([...this.#rows.values()]);
   }
 
@@ -31,7 +31,12 @@ export class Causes {
   add({ usage, miss, webSearches, agent }: Charge, prices: Prices | undefined): void {
     if (!prices) return;
     if (agent === REFRESH_AGENT)
-      return this.#add(REFRESH, "cache refreshes", promptTokens(usage) + usage.output, usdOf(usage, prices));
+      return this.#add(
+        REFRESH,
+        "cache refreshes",
+        promptTokens(usage) + usage.output,
+        usageUsd(usage, prices),
+      );
     const rewritten = miss?.tokens ?? 0;
     const { usd } = rewriteUsd(rewritten, usage, prices);
     const fresh = usage.input + usage.write5m + usage.write1h - rewritten;
@@ -43,7 +48,7 @@ export class Causes {
   }
 }
 
-export function costByCause(spending: Spending): Share[] {
+export function costByCause(spending: Spending): BillShare[] {
   const causes = new Causes();
   spending.each((charge, prices) => causes.add(charge, prices));
   return causes.rows;

@@ -15,10 +15,10 @@ import { isThere } from "../../sessions/find.ts";
 import { apportion } from "../../base/apportion.ts";
 import { unlessFault } from "../../base/errors.ts";
 import { carryingCosts, type Carried, type PromptBill } from "../../core/billing/carrying.ts";
-import { usdOf, WEB_SEARCH_USD } from "../../core/billing/pricing.ts";
+import { usageUsd, WEB_SEARCH_USD } from "../../core/billing/pricing.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
-import { dearestFirst, type Share, type Spending } from "../../sessions/billing/spending.ts";
+import { dearestFirst, type BillShare, type Spending } from "../../sessions/billing/spending.ts";
 import { whyNotShown } from "../../sessions/open.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { freshUsd, outputUsd, readUsd } from "./token-costs.ts";
@@ -28,7 +28,7 @@ import { toolLayouts, type EraLayout } from "./tool-layout.ts";
 type Unplaced = Map<number, PromptBill & { step: number; readonly agent: string }>;
 
 /** The rows that are not estimates. A residual is a billed figure less the estimates inside it. */
-const BASES: ReadonlyMap<string, Share["basis"]> = new Map([
+const BASES: ReadonlyMap<string, BillShare["basis"]> = new Map([
   ["output", "billed"],
   ["web searches", "billed"],
   ["no transcript", "billed"],
@@ -51,10 +51,10 @@ class ToolRows {
   }
 
   /** The dearest first. Tokens are rounded so that parts add up to their row, and rows to the total. */
-  list(): Share[] {
+  list(): BillShare[] {
     const exact = Array.from(this.#rows.values(), (parts) => sumBy(parts.values(), ({ tokens }) => tokens));
     const rowTokens = apportion(Math.round(sumBy(exact, (tokens) => tokens)), exact);
-    const rows = Array.from(this.#rows, ([name, sums], i): Share => {
+    const rows = Array.from(this.#rows, ([name, sums], i): BillShare => {
       const basis = BASES.get(name) ?? "estimated";
       const exactParts = Array.from(sums.values(), ({ tokens }) => tokens);
       const partTokens = apportion(rowTokens[i]!, exactParts);
@@ -94,7 +94,7 @@ function placeEra(era: EraLayout, unplaced: Unplaced, rows: ToolRows): void {
   });
 }
 
-export function costByTool(spending: Spending, workspace: Workspace, progress?: Progress): Share[] {
+export function costByTool(spending: Spending, workspace: Workspace, progress?: Progress): BillShare[] {
   const rows = new ToolRows();
   const files = new Map<string, Unplaced>();
   spending.each(({ key, usage, agent, webSearches }, prices, { path }) => {
@@ -106,7 +106,7 @@ export function costByTool(spending: Spending, workspace: Workspace, progress?: 
         "no transcript",
         "on another machine",
         promptTokens(usage),
-        usdOf({ ...usage, output: 0 }, prices),
+        usageUsd({ ...usage, output: 0 }, prices),
       );
     getOrInsert(files, path, () => new Map()).set(key, {
       step: 0,

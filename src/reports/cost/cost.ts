@@ -2,21 +2,21 @@
 import { getOrInsert } from "../../base/lists.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import { HOUR_MS, isoTime } from "../../base/time.ts";
-import { lengthMsOf } from "../../core/billing/quota.ts";
-import { agentsOf, type AgentBill } from "../../sessions/billing/session-bill.ts";
+import { windowLengthMs } from "../../core/billing/quota.ts";
+import { listAgentBills, type AgentBill } from "../../sessions/billing/session-bill.ts";
 import { PRICES_DATE } from "../../core/billing/models.ts";
 import type { Payer } from "../../sessions/billing/bill.ts";
 import {
   dearestFirst,
-  Tally,
-  type Scope,
-  type Share,
+  ChargeTally,
+  type SpendingScope,
+  type BillShare,
   type Spending,
   type Totals,
 } from "../../sessions/billing/spending.ts";
 import { machineLabel } from "../../store/shared/sharing.ts";
 import type { Caveats } from "../caveats.ts";
-import type { OfMachines } from "../machines.ts";
+import type { MachineCoverage } from "../machines.ts";
 import { COST_INPUTS } from "../inputs.ts";
 import { defineReport, historyStamp, OPTIONAL_SESSION_FILE } from "../report.ts";
 import { costByCause } from "./by-cause.ts";
@@ -33,7 +33,7 @@ export interface CostRow extends Totals {
 /** The groupings that put each whole request into one row. */
 type RequestGrouping = Exclude<Grouping, "tool" | "cause">;
 
-interface CostTotals extends Caveats, OfMachines {
+interface CostTotals extends Caveats, MachineCoverage {
   readonly totals: Totals;
   readonly unpricedModels: readonly (Totals & { readonly model: string })[];
   /** Models that lagan has no price for, which are in the totals at the cost that their client recorded. */
@@ -50,13 +50,13 @@ interface CostTotals extends Caveats, OfMachines {
 export type CostReport = CostTotals &
   (
     | { readonly by: RequestGrouping; readonly rows: readonly CostRow[] }
-    | { readonly by: "tool"; readonly rows: readonly Share[] }
-    | { readonly by: "cause"; readonly rows: readonly Share[] }
+    | { readonly by: "tool"; readonly rows: readonly BillShare[] }
+    | { readonly by: "cause"; readonly rows: readonly BillShare[] }
   );
 
 const dated = (at: number, key: string): string => (at > 0 ? key : "undated");
 
-const BLOCK_MS = lengthMsOf("five_hour");
+const BLOCK_MS = windowLengthMs("five_hour");
 
 /** A block begins at the whole hour of the first request that no earlier block holds, as in `ccusage blocks`. */
 function blockFinder(spending: Spending): RowKey {
@@ -72,7 +72,7 @@ function blockFinder(spending: Spending): RowKey {
   return ({ at }) => dated(at, isoTime(starts.get(startOfHour(at))!));
 }
 
-type RowKey = (charge: Charge, payer: Payer, scope: Scope) => string;
+type RowKey = (charge: Charge, payer: Payer, scope: SpendingScope) => string;
 
 const KEYS: Readonly<Partial<Record<Grouping, RowKey>>> = {
   day: ({ at }, _, { calendar }) => dated(at, calendar.day(at)),
@@ -91,13 +91,13 @@ export function costReport(
   by: RequestGrouping,
 ): CostReport & { readonly by: RequestGrouping };
 export function costReport(spending: Spending, by: "cause"): CostReport & { readonly by: "cause" };
-export function costReport(spending: Spending, by: Grouping, toolRows: () => Share[]): CostReport;
-export function costReport(spending: Spending, by: Grouping, toolRows?: () => Share[]): CostReport {
+export function costReport(spending: Spending, by: Grouping, toolRows: () => BillShare[]): CostReport;
+export function costReport(spending: Spending, by: Grouping, toolRows?: () => BillShare[]): CostReport {
   const { scope, history } = spending;
   const rowKey = by === "block" ? blockFinder(spending) : KEYS[by];
-  const total = new Tally();
-  const groups = new Map<string, { tally: Tally; payer: Payer }>();
-  const unpriced = new Map<string, Tally>();
+  const total = new ChargeTally();
+  const groups = new Map<string, { tally: ChargeTally; payer: Payer }>();
+  const unpriced = new Map<string, ChargeTally>();
   const recorded = new Set<string>();
   const clients = new Set<string>();
   let partialOutputRequests = 0;
@@ -109,10 +109,13 @@ export function costReport(spending: Spending, by: Grouping, toolRows?: () => Sh
     if (charge.recordedUsd && !model.prices) recorded.add(model.id);
     if (!prices) {
       const name = (model.id || "unknown") + (model.prices ? " (fast)" : "");
-      getOrInsert(unpriced, name, () => new Tally()).add(charge, prices, count);
+      getOrInsert(unpriced, name, () => new ChargeTally()).add(charge, prices, count);
     }
     if (!rowKey) return;
-    const group = getOrInsert(groups, rowKey(charge, payer, scope), () => ({ tally: new Tally(), payer }));
+    const group = getOrInsert(groups, rowKey(charge, payer, scope), () => ({
+      tally: new ChargeTally(),
+      payer,
+    }));
     group.tally.add(charge, prices, count);
   });
 
@@ -154,6 +157,8 @@ export const cost = defineReport({
       const key = demo ? "sample" : machineLabel(config);
       report = { ...report, rows: report.rows.map((row) => ({ ...row, key })) };
     }
-    return query.file === undefined ? report : { ...report, agents: agentsOf(home, query.file, models) };
+    return query.file === undefined
+      ? report
+      : { ...report, agents: listAgentBills(home, query.file, models) };
   },
 });

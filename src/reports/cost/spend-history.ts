@@ -1,7 +1,7 @@
 // The bill over time, by cause.
 import { sumBy } from "../../base/lists.ts";
 import { DAY_MS, isoTime } from "../../base/time.ts";
-import type { Share, Spending } from "../../sessions/billing/spending.ts";
+import type { BillShare, Spending } from "../../sessions/billing/spending.ts";
 import { SPENDING_FILTER } from "../inputs.ts";
 import { defineReport, historyStamp } from "../report.ts";
 import { Causes } from "./by-cause.ts";
@@ -12,7 +12,7 @@ export interface SpendPeriod {
   readonly from: string;
   readonly to: string;
   readonly usd: number;
-  readonly causes: readonly Share[];
+  readonly causes: readonly BillShare[];
 }
 
 export interface SpendHistory {

@@ -1,9 +1,9 @@
 // What `cost --by tool` needs of a transcript: where each block lay in the window, and what it was about.
 // It has no prices and no selection in it, so the index can keep it. Columns load faster than objects.
 import { getOrInsert } from "../../base/lists.ts";
-import { layoutOf, type WindowLayout } from "../../core/billing/carrying.ts";
+import { layOutWindow, type WindowLayout } from "../../core/billing/carrying.ts";
 import { chargeKey } from "../../core/billing/charge.ts";
-import { sharesAmong } from "../../core/conversation/call-files.ts";
+import { makeFileSharer } from "../../core/conversation/call-files.ts";
 import type { Block } from "../../core/conversation/conversation.ts";
 import type { WeighedEra } from "../../clients/client.ts";
 import { Extracts, modelFacts } from "../../sessions/billing/extracts.ts";
@@ -38,7 +38,7 @@ function eraLayout({ conversation, prefixTokens }: WeighedEra): EraLayout {
   const positions = new Map<string, number>();
   const subjectIndex = (subject: RowAndPart): number =>
     getOrInsert(positions, subject.join("\0"), () => subjects.push(subject) - 1);
-  const findShares = sharesAmong(conversation.blocks);
+  const findShares = makeFileSharer(conversation.blocks);
   const shares = conversation.blocks.flatMap((block, index) =>
     findShares(block).map(({ name, weight }) => ({
       index,
@@ -47,7 +47,7 @@ function eraLayout({ conversation, prefixTokens }: WeighedEra): EraLayout {
     })),
   );
   return {
-    ...layoutOf(conversation, prefixTokens),
+    ...layOutWindow(conversation, prefixTokens),
     passes: {
       keys: new Float64Array(passes.map(({ key }) => key)),
       steps: new Uint32Array(passes.map(({ step }) => step)),

@@ -4,9 +4,9 @@
 // is then a sum over stored requests. To stay quick, it leaves out very large sessions, and all beyond the latest 100 MB.
 import type { Client, FileState } from "../../clients/client.ts";
 import { chosenClient, USUAL_CLIENT } from "../../clients/registry.ts";
-import { clientName, oldestFirst, sessionId, stateOf } from "../../sessions/find.ts";
+import { clientName, oldestFirst, sessionId, statSession } from "../../sessions/find.ts";
 import { isShort, withClientSettings } from "../bench/session.ts";
-import { ALL_TIME, type Range } from "../../base/calendar.ts";
+import { ALL_TIME, type TimeRange } from "../../base/calendar.ts";
 import { sumBy } from "../../base/lists.ts";
 import { unlessFault } from "../../base/errors.ts";
 import { matchesProject } from "../../sessions/projects.ts";
@@ -16,9 +16,9 @@ import { playPolicy, makePolicy, replayAuto, type ReplaySettings } from "../../c
 import { KeepWarm, mayChooseLifetime, newHabits } from "../../core/upkeep/keep-warm.ts";
 import { Extracts } from "../../sessions/billing/extracts.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
-import { replaySettingsOf, type CutFlags } from "../../sessions/choices.ts";
-import { asSent, openFile } from "../../sessions/open.ts";
-import { asKeptWarm } from "../../sessions/upkeep.ts";
+import { readReplaySettings, type CutFlags } from "../../sessions/choices.ts";
+import { preferRecordings, openFile } from "../../sessions/open.ts";
+import { markKeptWarm } from "../../sessions/upkeep.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { upkeepFile } from "../../store/home.ts";
 import { fileStamp } from "../../system/files.ts";
@@ -55,7 +55,7 @@ export interface ClientForecast {
   readonly pollsUsd: number;
 }
 
-export interface Forecast {
+export interface AutopilotForecast {
   readonly saving: AutopilotSaving;
   /** A recording does not say which client made it, so it goes with the usual one. */
   readonly byClient: ReadonlyMap<Client, ClientForecast>;
@@ -94,7 +94,7 @@ const MAX_TOTAL_BYTES = 100e6;
 const MAX_ERA_REQUESTS = 3000;
 
 /** A file that has gone only costs this aside its figure. */
-const findState = (file: string): FileState | undefined => unlessFault(() => stateOf(file));
+const findState = (file: string): FileState | undefined => unlessFault(() => statSession(file));
 
 /** `also` names the additions to replay too. Each one that is left out costs what `auto` does. */
 function replayFile(
@@ -105,7 +105,7 @@ function replayFile(
 ): Replay {
   const recorded = unlessFault(() => openFile(file, models).replay(() => true));
   if (!recorded) return NOTHING;
-  const played = asKeptWarm(recorded, home, { session: sessionId(file) });
+  const played = markKeptWarm(recorded, home, { session: sessionId(file) });
   const { timeline } = played;
   const restarts = timeline.flatMap(({ restart }, i) => (restart ? i : []));
   if (restarts.some((start, i) => (restarts[i + 1] ?? timeline.length) - start > MAX_ERA_REQUESTS))
@@ -134,7 +134,11 @@ function replayFile(
 }
 
 /** A request that forks share counts once, for the first of the files that has it. */
-function addUp(replays: ReadonlyMap<string, Replay>, { since, until }: Range, meter?: Meter): Forecast {
+function addUp(
+  replays: ReadonlyMap<string, Replay>,
+  { since, until }: TimeRange,
+  meter?: Meter,
+): AutopilotForecast {
   const forecasts = new Map<Client, { -readonly [Name in keyof ClientForecast]: number }>();
   const sums = { billedUsd: 0, clientUsd: 0, savedUsd: 0 };
   const byClient = new Map<string, number>();
@@ -174,7 +178,7 @@ function addUp(replays: ReadonlyMap<string, Replay>, { since, until }: Range, me
 
 /** For one session, however short. */
 export function sessionSaving(workspace: Workspace, file: string, flags: CutFlags): AutopilotSaving {
-  const settings = replaySettingsOf(workspace, flags);
+  const settings = readReplaySettings(workspace, flags);
   const state = findState(file);
   let replay = NOTHING;
   if (state) replay = state.size > MAX_FILE_BYTES ? TOO_LARGE : replayFile(file, workspace, settings);
@@ -191,21 +195,21 @@ function selectFiles(spending: Spending, { home, now }: Workspace): string[] {
     .filter(({ id, activeAt }) => activeAt >= range.since && (activeAt < range.until || billed.has(id)))
     .toSorted((a, b) => b.activeAt - a.activeAt)
     .map(({ path }) => path);
-  return asSent(home, files);
+  return preferRecordings(home, files);
 }
 
 /**
  * Replays the selection's latest sessions that fit the budget, and of those only the ones that have changed.
  * `--mid-turn` decides at every request, which doubles the work, so `midTurnUsd` is whole only `withMidTurn`.
  */
-export function forecastWithin(
+export function forecastSavings(
   spending: Spending,
   workspace: Workspace,
   flags: CutFlags = {},
   withMidTurn = false,
-): Forecast {
+): AutopilotForecast {
   const { home, config } = workspace;
-  const settings = replaySettingsOf(workspace, flags);
+  const settings = readReplaySettings(workspace, flags);
   const also = { keepWarm: true, midTurn: withMidTurn };
   const extracts = new Extracts(home, {
     kind: "replays",
@@ -260,7 +264,7 @@ export const autopilot = defineReport({
       /** How many sessions `--keep-warm` did something for. */
       keptWarm: new Set(keptWarm.map(({ session }) => session)).size,
       savedUsd,
-      wouldSave: forecastWithin(spending, workspace).saving,
+      wouldSave: forecastSavings(spending, workspace).saving,
     };
   },
 });

@@ -2,7 +2,7 @@
 import type { Branched } from "../../actions/snapshots/branches.ts";
 import { summarise } from "../../clients/summary.ts";
 import { modelInUse } from "../../core/billing/pricing.ts";
-import { promptUsd, ratesAt } from "../../core/cut/cost.ts";
+import { promptUsd, findRates } from "../../core/cut/cost.ts";
 import type { Ttl } from "../../core/billing/usage.ts";
 import { type CutItem, cutItems, trimOutlook, type TrimOutlook } from "./trim.ts";
 
@@ -30,7 +30,7 @@ export function branchReport(branched: Branched, now: number): BranchReport {
   const { snapshot, forking, plan, ids, forks, project, dryRun, warnings } = branched;
   const { verdict: _verdict, ...outlook } = trimOutlook(forking, plan, now);
   const { conversation, summary } = forking.source;
-  const rates = ratesAt(modelInUse(conversation), plan.tokensAfter, summary.ttl);
+  const rates = findRates(modelInUse(conversation), plan.tokensAfter, summary.ttl);
   const imported = snapshot.sourcePath === null;
   const describe = (fork: (typeof forks)[number]): NewSession => ({
     forkId: fork.id,

@@ -3,7 +3,7 @@
 import { getOrInsert } from "../../base/lists.ts";
 import { isThere, listSessions, sessionId, USUAL } from "../../sessions/find.ts";
 import type { SummarySettings } from "../../core/cut/summary.ts";
-import { billOf } from "../../sessions/billing/session-bill.ts";
+import { totalSessionBill } from "../../sessions/billing/session-bill.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import type { HoldoutSession } from "./holdout.ts";
 import { RECALL_TOOL_TOKENS } from "../../core/cut/cost.ts";
@@ -17,8 +17,8 @@ import { chooseSummariser } from "../../core/replay/summariser.ts";
 import { withSequel } from "../../core/replay/timeline.ts";
 import type { OpenSession, SessionReplay } from "../../clients/client.ts";
 import { fileOfAgent, fileOfCut, openFile } from "../../sessions/open.ts";
-import { agentsKeptWarm, asKeptWarm, type AgentName } from "../../sessions/upkeep.ts";
-import { sessionIdOf, summariserIn, type LedgerEntry } from "../../store/content/ledger.ts";
+import { agentsKeptWarm, markKeptWarm, type AgentName } from "../../sessions/upkeep.ts";
+import { entrySessionId, findLatestSummariser, type LedgerEntry } from "../../store/content/ledger.ts";
 
 export interface CutSaving extends Readonly<CutOutcome> {
   readonly at: string;
@@ -74,7 +74,7 @@ export function findWork(
     return getOrInsert(agents, name.agentId, () => ({ ...name, entries: [] }));
   };
   for (const entry of entries) {
-    const name = { session: sessionIdOf(entry), agentId: "agentId" in entry ? entry.agentId : undefined };
+    const name = { session: entrySessionId(entry), agentId: "agentId" in entry ? entry.agentId : undefined };
     const transcript = "transcriptPath" in entry ? entry.transcriptPath : undefined;
     const agent = addAgent(fileOfCut(home, entry), transcript, name);
     agent.entries.push(entry);
@@ -112,7 +112,7 @@ function joinAgent(
 ): Required<Pick<Joined, "cuts" | "keptWarm">> {
   const { entries, session, agentId = null } = agent;
   const { timeline, summariser, waitingCuts = [] } = played;
-  const evidence = { ...played.evidence, asked: summariserIn(entries) };
+  const evidence = { ...played.evidence, asked: findLatestSummariser(entries) };
   // A cut that stood in for a summary shows the threshold too, where its entry does not have the client's own word.
   const forSummary = entries.findLast((entry) => entry.kind === "plugin" && entry.reason === "compaction");
   if (forSummary) evidence.summarisedAtTokens ??= forSummary.tokensBefore;
@@ -128,7 +128,7 @@ function joinAgent(
     return {
       at: entry.at,
       kind: entry.kind,
-      session: sessionIdOf(entry),
+      session: entrySessionId(entry),
       reason: cutReason(entry),
       ...outcome,
     };
@@ -149,11 +149,11 @@ export function joinFile(
   const open = openFile(file, models);
   const own = ownFile === undefined ? undefined : openFile(ownFile, models);
   const found = [...agents.values()].map((agent) =>
-    joinAgent(asKeptWarm(readAgent(open, own, agent), home, agent), agent, settings),
+    joinAgent(markKeptWarm(readAgent(open, own, agent), home, agent), agent, settings),
   );
   return {
     cuts: found.flatMap(({ cuts }) => cuts),
     keptWarm: found.flatMap(({ keptWarm }) => keptWarm),
-    billedUsd: billOf(home, transcript && isThere(transcript) ? transcript : file, models).usd,
+    billedUsd: totalSessionBill(home, transcript && isThere(transcript) ? transcript : file, models).usd,
   };
 }

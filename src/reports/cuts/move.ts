@@ -1,6 +1,6 @@
 // What a move to another client took along, and what stayed behind.
-import { titleOf, type Moved } from "../../actions/move/move.ts";
-import { countsOf, type Counts } from "../../core/move/move-text.ts";
+import { clientTitle, type Moved } from "../../actions/move/move.ts";
+import { countEntries, type Counts } from "../../core/move/move-text.ts";
 import type { BranchReport } from "./branch.ts";
 import type { CutItem } from "./trim.ts";
 
@@ -53,12 +53,12 @@ export function moveReport(moved: Moved): MoveReport {
       forkPath: path,
       resumeCommand: resume.command,
     })),
-    from: { client: from.name, title: titleOf(from) },
-    to: { client: to.name, title: titleOf(to), model: receiver.model.id || null },
+    from: { client: from.name, title: clientTitle(from) },
+    to: { client: to.name, title: clientTitle(to), model: receiver.model.id || null },
     tokensBefore,
     tokensAfter: first.tokens,
-    history: countsOf(history.entries),
-    leftOut: countsOf(first.leftOut),
+    history: countEntries(history.entries),
+    leftOut: countEntries(first.leftOut),
     historyId: history.ids.at(-1)!,
     filesChanged: history.calls.work.files,
     stillRunning: history.calls.running,

@@ -2,11 +2,18 @@
 import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
 import { groupBy, maxBy, sumBy } from "../../base/lists.ts";
-import { currentFile, isThere, listSessions, ownFilesOf, sessionId, stateOf } from "../../sessions/find.ts";
-import { billOf } from "../../sessions/billing/session-bill.ts";
+import {
+  currentFile,
+  isThere,
+  listSessions,
+  findOwnFiles,
+  sessionId,
+  statSession,
+} from "../../sessions/find.ts";
+import { totalSessionBill } from "../../sessions/billing/session-bill.ts";
 import { API_METER, metered, type Meter } from "../../core/billing/meter.ts";
 import type { Model } from "../../core/billing/models.ts";
-import { metersOf, optionsOf, summarySettingsOf } from "../../sessions/choices.ts";
+import { chooseMeters, readOptions, readSummarySettings } from "../../sessions/choices.ts";
 import { readMembers, type Member } from "../../store/journals/holdout.ts";
 import { readChanges } from "../../store/journals/settings-changes.ts";
 import { dietEffect, type DietEffect } from "../diet/effect.ts";
@@ -18,7 +25,7 @@ import { onlyHolds, readLedger, type LedgerEntry } from "../../store/content/led
 import type { History } from "../../sessions/billing/history.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { ledgerFile, savingsFile } from "../../store/home.ts";
-import type { OfMachines } from "../machines.ts";
+import type { MachineCoverage } from "../machines.ts";
 import { SAVINGS_INPUTS } from "../inputs.ts";
 import { defineReport, historyStamp } from "../report.ts";
 import { pooledSavings } from "./pooled-savings.ts";
@@ -32,7 +39,7 @@ import {
   type UpkeepSaving,
 } from "./joining.ts";
 
-export interface SavingsReport extends OfMachines {
+export interface SavingsReport extends MachineCoverage {
   readonly basis: "modelled";
   /** What the dollars are counted in. */
   readonly meter: Meter;
@@ -86,7 +93,7 @@ function observe(
   { home, models }: SavingsSource,
 ): HoldoutSession | undefined {
   const activity = openFile(file, models).activity?.(Date.parse(at));
-  return activity && { group, ...activity, ...billOf(home, file, models, Date.parse(at)) };
+  return activity && { group, ...activity, ...totalSessionBill(home, file, models, Date.parse(at)) };
 }
 
 /** Adds each holdout session's figures to those of its file, where they outlive the file. */
@@ -124,8 +131,8 @@ export function savingsReport(
   const warnings = skipped.length > 0 ? [`The ledger's line ${skipped.join(", ")} could not be read.`] : [];
   const unreadable = [...faults];
   const byFile = findWork(entries, source, unreadable);
-  const settings = byFile.size > 0 ? summarySettingsOf(source) : {};
-  const ownFiles = ownFilesOf([...byFile.keys()], source.sources);
+  const settings = byFile.size > 0 ? readSummarySettings(source) : {};
+  const ownFiles = findOwnFiles([...byFile.keys()], source.sources);
 
   for (const [i, [file, work]] of [...byFile].entries()) {
     const [agent] = work.agents.values();
@@ -185,7 +192,7 @@ export function refreshSavings(source: SavingsSource, { files }: History): void 
   const since = modifiedMs(savingsFile(source.home)) - SETTLES_MS;
   const changed = new Set(
     files.flatMap(({ origin }) =>
-      (unlessFault(() => stateOf(origin.path))?.mtimeMs ?? 0) > since ? origin.session : [],
+      (unlessFault(() => statSession(origin.path))?.mtimeMs ?? 0) > since ? origin.session : [],
     ),
   );
   if (changed.size > 0 || modifiedMs(ledgerFile(source.home)) > since)
@@ -216,8 +223,8 @@ export const savings = defineReport({
   stamp: (query, sessions) => (sessions.workspace.sharing ? historyStamp(query, sessions) : sessions.stamp()),
   async run(flags, sessions): Promise<SavingsReport & { readonly diet: DietEffect | null }> {
     const { track, workspace } = sessions;
-    const isPooled = workspace.sharing && optionsOf(workspace, flags, ["meter"]).meter === undefined;
-    const meter = isPooled ? API_METER : metersOf(workspace, flags).meter;
+    const isPooled = workspace.sharing && readOptions(workspace, flags, ["meter"]).meter === undefined;
+    const meter = isPooled ? API_METER : chooseMeters(workspace, flags).meter;
     const report = await track("Reading transcripts", (progress) =>
       savingsReport(workspace, progress, meter),
     );

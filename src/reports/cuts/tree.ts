@@ -58,7 +58,13 @@ interface TreeReport {
 
 type TreeQuery = Values<typeof TREE_INPUTS>;
 
-export function detailsOf({ id: _id, sourcePath, files, pointers, ...facts }: Snapshot): SnapshotDetails {
+export function describeSnapshot({
+  id: _id,
+  sourcePath,
+  files,
+  pointers,
+  ...facts
+}: Snapshot): SnapshotDetails {
   return {
     ...facts,
     imported: sourcePath === null,
@@ -130,7 +136,7 @@ function treeReport(home: string, spending: Spending, query: TreeQuery, now: num
       unpriced: false,
       usedAt,
       path: null,
-      snapshot: detailsOf(snapshot),
+      snapshot: describeSnapshot(snapshot),
       children: [],
     });
     if (snapshot.sourcePath !== null) parents.set(id, snapshot.sessionId);

@@ -1,10 +1,10 @@
 // What a trim of one session would come to at each level.
 import { summarise, type SessionSummary } from "../../clients/summary.ts";
 import { LEVELS } from "../../core/cut/rules.ts";
-import { planWith } from "../../sessions/choices.ts";
+import { planWithFlags } from "../../sessions/choices.ts";
 import { sessionId } from "../../sessions/find.ts";
 import { openForking } from "../../sessions/open.ts";
-import { commandIn } from "../../sessions/workspace.ts";
+import { spellCommand } from "../../sessions/workspace.ts";
 import { defineReport, SESSION_FILE, windowStamp } from "../report.ts";
 import { trimOutlook, type TrimOutlook } from "./trim.ts";
 
@@ -22,8 +22,8 @@ export const trims = defineReport({
     const isFound = !id.startsWith("-") && workspace.sources.some((folder) => file.startsWith(folder));
     const forking = openForking(file, workspace.models, workspace.home);
     const levels = LEVELS.map((level) => ({
-      ...trimOutlook(forking, planWith(workspace, forking, { level }), workspace.now),
-      command: commandIn(workspace, "trim", isFound ? id : file, "--level", level),
+      ...trimOutlook(forking, planWithFlags(workspace, forking, { level }), workspace.now),
+      command: spellCommand(workspace, "trim", isFound ? id : file, "--level", level),
     }));
     return { session: summarise(forking.source, workspace.now), levels };
   },

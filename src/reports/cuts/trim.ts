@@ -8,7 +8,7 @@ import { type SessionSummary, summarise } from "../../clients/summary.ts";
 import { metered, type Meter } from "../../core/billing/meter.ts";
 import { modelInUse } from "../../core/billing/pricing.ts";
 import { type Rewrite, type Verdict, verdictOf } from "../../core/cut/cost.ts";
-import { blocksLeftBy } from "../../core/cut/edits.ts";
+import { listRemainingBlocks } from "../../core/cut/edits.ts";
 import { cacheAfter } from "../../core/billing/prefix-cache.ts";
 import { sumTokens } from "../../core/conversation/conversation.ts";
 import { LOGS_CLEARED } from "../../core/cut/cleared.ts";
@@ -62,7 +62,7 @@ export function describeRewrite(
 ): Rewrite {
   const { window, conversation } = session;
   const cache = cacheAfter(conversation.calls, window.prefixTokens, conversation.model);
-  const left = blocksLeftBy(cut, conversation.blocks);
+  const left = listRemainingBlocks(cut, conversation.blocks);
   const survivingTokens = cache.surviving(left, cut.firstEdit?.step ?? 0, now);
   return { tokensBefore, tokensAfter, cachedTokens: cache.latestTokens, survivingTokens };
 }
@@ -98,7 +98,7 @@ export function cutItems(forking: Forking, plan: ForkPlan, ids: readonly string[
     tokens: freedTokens,
     folded: as === "folded",
     what: describeBlock(block),
-    line: forking.lineOf(block, plan),
+    line: forking.findLine(block, plan),
   }));
 }
 

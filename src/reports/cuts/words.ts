@@ -1,6 +1,6 @@
 // What the terminal and the dashboard both say of savings, the holdout and the diet's effect. Nothing here needs Node.
 import { dollars, percent, shortCount } from "../../base/figures.ts";
-import { grouped, plural } from "../../base/text.ts";
+import { formatThousands, plural } from "../../base/text.ts";
 import { describeMeter } from "../../core/billing/meter.ts";
 import type { DietEffect } from "../diet/effect.ts";
 import type { HoldoutMeasure, HoldoutReport } from "./holdout.ts";
@@ -51,8 +51,10 @@ export function holdoutWords({ sessions, measures, moreSessionsNeeded }: Holdout
   );
   const said = found.length > 0 ? `With cuts: ${found.join(", ")}.` : "Too few sessions to tell them apart.";
   const wait =
-    moreSessionsNeeded > 0 ? ` Cost will take roughly ${grouped(moreSessionsNeeded)} more sessions.` : "";
-  return `${plural(sessions.cut, "session")} cut, ${grouped(sessions.heldOut)} left alone. ${said}${wait}`;
+    moreSessionsNeeded > 0
+      ? ` Cost will take roughly ${formatThousands(moreSessionsNeeded)} more sessions.`
+      : "";
+  return `${plural(sessions.cut, "session")} cut, ${formatThousands(sessions.heldOut)} left alone. ${said}${wait}`;
 }
 
 export function dietEffectWords({ appliedAt, before, after }: DietEffect): { lead: string; rest: string } {

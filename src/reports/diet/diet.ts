@@ -2,14 +2,20 @@
 import { groupBy, maxBy, sumBy } from "../../base/lists.ts";
 import { isoTimeOrNull } from "../../base/time.ts";
 import type { ScannedFile } from "../../clients/client.ts";
-import { ENOUGH_SESSIONS, type ItemKind, type Judged, type Lever, type Diet } from "../../clients/diet.ts";
-import { clientFor } from "../../clients/registry.ts";
+import {
+  ENOUGH_SESSIONS,
+  type ItemKind,
+  type DietItemUsage,
+  type DietAction,
+  type Diet,
+} from "../../clients/diet.ts";
+import { findCapableClient } from "../../clients/registry.ts";
 import type { Meter } from "../../core/billing/meter.ts";
 import { conversationFiles } from "../../sessions/billing/history.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { dearestFirst, type Spending } from "../../sessions/billing/spending.ts";
 import { isOfClient, USUAL } from "../../sessions/find.ts";
-import { metersOf } from "../../sessions/choices.ts";
+import { chooseMeters } from "../../sessions/choices.ts";
 import { matchesProject } from "../../sessions/projects.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import type { Caveats } from "../caveats.ts";
@@ -17,7 +23,7 @@ import { SPENDING_FILTER } from "../inputs.ts";
 import { defineReport } from "../report.ts";
 import { tallyOffers, type ItemUsage } from "./usage.ts";
 
-export interface DietItem extends Lever {
+export interface DietItem extends DietAction {
   readonly kind: ItemKind;
   readonly name: string;
   /** Estimated, in the latest session that had it. A plugin's are those of its skills, agents and servers. */
@@ -43,7 +49,7 @@ export interface DietReport extends Caveats {
 }
 
 /** Whether the action leaves the item within the model's reach. */
-export const isGentle = ({ action }: Lever): boolean => action === "defer" || action === "shorten";
+export const keepsInReach = ({ action }: DietAction): boolean => action === "defer" || action === "shorten";
 
 const countDistinct = (sets: readonly Set<string>[]): number => new Set(sets.flatMap((set) => [...set])).size;
 
@@ -52,11 +58,11 @@ function judgeItem(
   kind: ItemKind,
   name: string,
   parts: readonly ItemUsage[],
-  chooseLever: (item: Judged) => Lever,
+  chooseLever: (item: DietItemUsage) => DietAction,
 ): DietItem {
   const sum = (field: "tokens" | "nameTokens" | "usd" | "savedUsd"): number =>
     sumBy(parts, (part) => part[field]);
-  const judged: Judged = {
+  const judged: DietItemUsage = {
     kind,
     name,
     sessions: countDistinct(parts.map(({ sessions }) => sessions)),
@@ -69,7 +75,7 @@ function judgeItem(
   };
   const lever = chooseLever(judged);
   let saved = { tokens: 0, usd: 0 };
-  if (isGentle(lever)) saved = { tokens: sum("tokens") - sum("nameTokens"), usd: judged.savedUsd };
+  if (keepsInReach(lever)) saved = { tokens: sum("tokens") - sum("nameTokens"), usd: judged.savedUsd };
   else if (lever.action === "turn-off") saved = { tokens: sum("tokens"), usd: sum("usd") };
   return {
     kind,
@@ -89,7 +95,8 @@ const oldestFirst = <File extends ScannedFile>(files: readonly File[]): File[] =
   files.toSorted((a, b) => (a.summary?.activeAt ?? 0) - (b.summary?.activeAt ?? 0));
 
 /** That of the chosen client, or of the first client that has one. */
-export const loadDiet = (client: string | undefined): Promise<Diet> => clientFor("diet", client).diet();
+export const loadDiet = (client: string | undefined): Promise<Diet> =>
+  findCapableClient("diet", client).diet();
 
 function dietReport(
   clientDiet: Diet,
@@ -106,12 +113,12 @@ function dietReport(
   const chooseLever = clientDiet.levers({ ...workspace, current }, warnings);
   const shown = usages.filter(({ inScope }) => inScope);
   const own = shown.map((usage) => judgeItem(usage.kind, usage.name, [usage], chooseLever));
-  const byPlugin = groupBy(usages, (usage) => clientDiet.pluginOf(usage));
-  const pluginNames = new Set(shown.flatMap((usage) => clientDiet.pluginOf(usage) ?? []));
+  const byPlugin = groupBy(usages, (usage) => clientDiet.findPlugin(usage));
+  const pluginNames = new Set(shown.flatMap((usage) => clientDiet.findPlugin(usage) ?? []));
   const plugins = Array.from(pluginNames, (name) =>
     judgeItem("plugin", name, byPlugin.get(name)!, chooseLever),
   );
-  const gentle = own.filter(isGentle);
+  const gentle = own.filter(keepsInReach);
   return {
     meter,
     sessions: countDistinct(usages.map(({ sessions }) => sessions)),
@@ -164,7 +171,7 @@ export const diet = defineReport({
         spending,
         sessions.workspace,
         files,
-        metersOf(sessions.workspace, {}).meter,
+        chooseMeters(sessions.workspace, {}).meter,
         progress,
       ),
     );

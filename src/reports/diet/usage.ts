@@ -12,12 +12,12 @@ import { rememberLast } from "../../base/remember.ts";
 import { serverKey, type Offer, type OfferKind, type Offers } from "../../clients/offers.ts";
 import { weighted, type Meter } from "../../core/billing/meter.ts";
 import { promptTokens, writtenTtl } from "../../core/billing/usage.ts";
-import { ratesOf, recallUsd, type Rates } from "../../core/cut/cost.ts";
+import { toRates, recallUsd, type Rates } from "../../core/cut/cost.ts";
 import type { ScannedFile } from "../../clients/client.ts";
 import { Extracts } from "../../sessions/billing/extracts.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
-import { offersIn } from "../../sessions/open.ts";
+import { readFileOffers } from "../../sessions/open.ts";
 import { matchesProject } from "../../sessions/projects.ts";
 
 /** One item, over all sessions. A fork counts as the session that it was made from. */
@@ -71,7 +71,7 @@ function requestsByFile(
       at < range.until &&
       isInProject(folder, () => matchesProject(folder, project));
     const rates = isSelected
-      ? ratesOf(weighted(prices, meter), writtenTtl({ passes: [usage] }) ?? "5m")
+      ? toRates(weighted(prices, meter), writtenTtl({ passes: [usage] }) ?? "5m")
       : undefined;
     const { tokenScale } = models(model);
     requests.push({ at, tokens: promptTokens(usage), read: usage.read, rates, tokenScale });
@@ -206,7 +206,7 @@ export function tallyOffers(
 ): ItemUsage[] {
   const tallies = new Tallies();
   const requests = requestsByFile(spending, files, meter);
-  const offers = new Extracts(home, { kind: "offers", read: offersIn });
+  const offers = new Extracts(home, { kind: "offers", read: readFileOffers });
   const latestByProject = new Map<string, Set<ItemUsage>>();
   for (const [i, file] of files.entries()) {
     const { path, project, main } = file.origin;

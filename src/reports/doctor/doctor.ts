@@ -6,7 +6,7 @@ import { plural } from "../../base/text.ts";
 import { DAY_MS } from "../../base/time.ts";
 import type { Client } from "../../clients/client.ts";
 import { CLIENTS, USUAL_CLIENT } from "../../clients/registry.ts";
-import { guarded, type Check } from "../../clients/setup/checks.ts";
+import { guardCheck, type Check } from "../../clients/setup/checks.ts";
 import { PRICES_DATE } from "../../core/billing/models.ts";
 import { clientFiles, type History } from "../../sessions/billing/history.ts";
 import { autopilotCommand } from "../../sessions/client-in-use.ts";
@@ -86,7 +86,7 @@ async function checkClient(client: Client, facts: DoctorFacts): Promise<Findings
   const [health, installer] = await Promise.all([client.health?.(), client.setup?.installer()]);
   const mayStart = !facts.guarantees;
   const version = mayStart ? health?.version() : undefined;
-  const installed = guarded("plugin", () => installer?.checks(facts, version) ?? []);
+  const installed = guardCheck("plugin", () => installer?.checks(facts, version) ?? []);
   // Someone who works in another client need not have this one, but what lagan set up in it can still be broken.
   if (health && version === undefined && client !== facts.clientInUse)
     return { version, setup: installed.filter(({ status }) => status !== "ok"), settings: [] };
@@ -110,11 +110,11 @@ export async function doctorReport(facts: DoctorFacts): Promise<DoctorReport> {
     checks: [
       ...(facts.configFault ? [check("config", "problem", facts.configFault)] : []),
       ...found.flatMap(({ setup }) => setup),
-      ...guarded("probes", () => probeChecks(facts.home, version)),
+      ...guardCheck("probes", () => probeChecks(facts.home, version)),
       ...checkFolders(facts),
       ...found.flatMap(({ settings }) => settings),
       checkPrices(facts),
-      ...guarded("store", () => checkStore(facts)),
+      ...guardCheck("store", () => checkStore(facts)),
       ...(facts.guarantees ?? []).map((message, i) => check(`guarantee ${i + 1}`, "ok", message)),
     ],
   };

@@ -6,14 +6,14 @@ import { ID_CHARS } from "../../core/cut/pointer.ts";
 import { plural } from "../../base/text.ts";
 import { DAY_MS } from "../../base/time.ts";
 import { readRecords } from "../../store/billing/call-records.ts";
-import { statsUnder } from "../../system/files.ts";
+import { statFilesUnder } from "../../system/files.ts";
 import { readBothLedgers } from "../../store/content/ledger-damage.ts";
-import { heldBy, readLedgerFile, sessionIdOf } from "../../store/content/ledger.ts";
+import { heldIds, readLedgerFile, entrySessionId } from "../../store/content/ledger.ts";
 import { verifyPacks } from "../../store/content/packs.ts";
 import { Recording } from "../../recordings/recordings.ts";
 import { isRecordingFile, ledgerFile, recordingsFolder } from "../../store/home.ts";
 import { listDeletedSnapshots, listSnapshots } from "../../store/content/snapshots.ts";
-import { chunkIdsOf } from "../../store/content/sweep.ts";
+import { listChunkIds } from "../../store/content/sweep.ts";
 import { listSetAsidePacks, mendStore } from "../../actions/mend.ts";
 import { savingsFaults } from "../../store/billing/saved-savings.ts";
 
@@ -45,11 +45,11 @@ function contentHealth(home: string): ContentHealth {
   const digests = new Set(verified.pieces.map(({ digest }) => digest));
   const ids = new Set([...digests].map((digest) => digest.slice(0, ID_CHARS)));
   for (const entry of entries) {
-    const missing = heldBy(entry).filter((id) => !ids.has(id)).length;
+    const missing = heldIds(entry).filter((id) => !ids.has(id)).length;
     const cure =
       entry.kind === "fork" && !entry.branch ? ` Trim ${entry.sourceId} again to restore them.` : "";
     if (missing > 0)
-      faults.push(`${plural(missing, "pointer")} in ${sessionIdOf(entry)} cannot be recalled.${cure}`);
+      faults.push(`${plural(missing, "pointer")} in ${entrySessionId(entry)} cannot be recalled.${cure}`);
   }
   for (const { name, files, pointers } of snapshots) {
     const whole =
@@ -61,9 +61,9 @@ function contentHealth(home: string): ContentHealth {
     faults.push(`The ledger has ${plural(skipped.length, "unreadable line")}, from line ${skipped[0]}.`);
   const both = readBothLedgers(home);
   const named = new Set([
-    ...both.entries.flatMap(heldBy),
+    ...both.entries.flatMap(heldIds),
     ...[...snapshots, ...listDeletedSnapshots(home).values()].flatMap((each) =>
-      each ? [...each.pointers, ...chunkIdsOf(each)] : [],
+      each ? [...each.pointers, ...listChunkIds(each)] : [],
     ),
   ]);
   const unclaimedPieces = [...ids].filter((id) => !named.has(id)).length;
@@ -81,7 +81,7 @@ const collectFaults = (find: () => readonly string[]): readonly string[] =>
   recovering(find, ({ message }) => [message]);
 
 const recordingFaults = (home: string): string[] =>
-  statsUnder(recordingsFolder(home))
+  statFilesUnder(recordingsFolder(home))
     .filter(({ file }) => isRecordingFile(file))
     .flatMap(({ file }) => collectFaults(() => Recording.read(file).verify()));
 
@@ -106,7 +106,7 @@ export function storeHealth(home: string, now: number): StoreHealth {
   )
     faults.push(`Other users can write to ${home}.`);
 
-  const files = statsUnder(home).map(({ stats }) => stats);
+  const files = statFilesUnder(home).map(({ stats }) => stats);
   const weeks = Math.min(GROWTH_WEEKS, maxBy(files, ({ mtimeMs }) => now - mtimeMs) / WEEK_MS);
   const recent = sumBy(files, ({ mtimeMs, size }) => (mtimeMs >= now - weeks * WEEK_MS - 1 ? size : 0));
   return {

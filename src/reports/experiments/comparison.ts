@@ -9,15 +9,20 @@ import {
   rate,
   rateDifference,
   type Estimate,
-  type Share,
+  type HitRate,
 } from "../../base/statistics.ts";
 import { plural } from "../../base/text.ts";
-import { ARMS, type Arm, type ComparisonJournal, type Run } from "../../store/journals/comparisons.ts";
+import {
+  ARMS,
+  type Arm,
+  type ComparisonJournal,
+  type ComparisonRun,
+} from "../../store/journals/comparisons.ts";
 
 const AMOUNTS = ["usd", "requests", "recalls", "rereads", "turnsWithoutCalls"] as const;
-export type Measure = "passRate" | (typeof AMOUNTS)[number];
+export type ComparisonMeasure = "passRate" | (typeof AMOUNTS)[number];
 /** Null where an arm has no run that has the figure. */
-export type Measures = Readonly<Record<Measure, Estimate | null>>;
+export type Measures = Readonly<Record<ComparisonMeasure, Estimate | null>>;
 export type ArmNames = Readonly<Record<Arm, string>>;
 
 interface ArmReport extends Measures {
@@ -40,7 +45,7 @@ export interface ComparisonReport {
   /** Billed usage at list prices. It includes `unfinishedUsd`, which is in no arm. */
   readonly totalUsd: number;
   readonly unfinishedUsd: number;
-  readonly runs: readonly (Omit<Run, "arm"> & { readonly arm: string })[];
+  readonly runs: readonly (Omit<ComparisonRun, "arm"> & { readonly arm: string })[];
   /** Why it ended early. */
   readonly stopped: string | null;
   readonly warnings: readonly string[];
@@ -58,15 +63,15 @@ interface ComparisonFacts {
 /** Arms are called close only if the runs rule out a larger gap in pass rate. */
 const MAX_CLOSE_GAP = 0.15;
 
-const passShare = (runs: readonly Run[]): Share => ({
+const passShare = (runs: readonly ComparisonRun[]): HitRate => ({
   hits: runs.filter(({ outcome }) => outcome === "passed").length,
   trials: runs.length,
 });
-const totalUsd = (runs: readonly Run[]): number => sumBy(runs, ({ usd }) => usd);
+const totalUsd = (runs: readonly ComparisonRun[]): number => sumBy(runs, ({ usd }) => usd);
 const points = (share: number): number => Math.round(Math.abs(share) * 100);
 
 /** The measures of one arm, or the difference between two. A measure is null unless each arm has a run with it. */
-function measure(arm: readonly Run[], against?: readonly Run[]): Measures {
+function measure(arm: readonly ComparisonRun[], against?: readonly ComparisonRun[]): Measures {
   const amounts = AMOUNTS.map((key) => {
     const [own, other] = [arm, against].map((runs) => runs?.flatMap((run) => run[key] ?? []));
     if (!own?.length || other?.length === 0) return [key, null];
@@ -113,7 +118,7 @@ function listWarnings(
   { runs, damagedLines }: ComparisonJournal,
   { names, historyModel }: ComparisonFacts,
 ): string[] {
-  const where = (holds: (run: Run) => boolean, what: string): string[] =>
+  const where = (holds: (run: ComparisonRun) => boolean, what: string): string[] =>
     ARMS.flatMap((arm) => {
       const count = runs.filter((run) => run.arm === arm && holds(run)).length;
       return count > 0 ? `In ${plural(count, "run")} of ${names[arm]}, ${what}.` : [];
@@ -148,7 +153,7 @@ function listWarnings(
 
 export function comparisonReport(log: ComparisonJournal, facts: ComparisonFacts): ComparisonReport {
   const { id, names, runsPerArm, stopped } = facts;
-  const armRuns = (arm: Arm): Run[] => log.runs.filter((run) => run.arm === arm);
+  const armRuns = (arm: Arm): ComparisonRun[] => log.runs.filter((run) => run.arm === arm);
   const cut = armRuns("cut");
   const whole = armRuns("whole");
   const difference = measure(cut, whole);

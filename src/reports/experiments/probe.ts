@@ -3,8 +3,13 @@
 import { sumBy } from "../../base/lists.ts";
 import type { Effort, ProbeSetting } from "../../core/cut/effort.ts";
 import { isRefusal, readsCache } from "../../core/upkeep/refresh.ts";
-import { grouped, plural } from "../../base/text.ts";
-import { INCONCLUSIVE, type Answer, type ProbeName, type ProbeRequest } from "../../store/journals/probes.ts";
+import { formatThousands, plural } from "../../base/text.ts";
+import {
+  INCONCLUSIVE,
+  type ProbeAnswer,
+  type ProbeName,
+  type ProbeRequest,
+} from "../../store/journals/probes.ts";
 import { isBindingRefusal } from "../../wire/reply.ts";
 
 export const SESSION_EFFORT: Effort = "high";
@@ -20,7 +25,7 @@ export interface ProbeReport extends ProbeSetting {
   /** The control first. */
   readonly runs: readonly ProbeRun[];
   /** None if the probe was stopped. */
-  readonly verdicts: readonly Answer[];
+  readonly verdicts: readonly ProbeAnswer[];
   /** Billed usage at list prices, side calls included. */
   readonly usd: number;
   readonly ledger: string;
@@ -87,7 +92,7 @@ function switchFinding(control: readonly ProbeRequest[], run: readonly ProbeRequ
   if (flaw) return [INCONCLUSIVE, `${form} ${flaw}`];
   const lost = sumBy(lostTokens(run).slice(at), (tokens) => tokens);
   return lost > 0
-    ? ["breaks-cache", `${form} From there on, ${grouped(lost)} cached tokens were not read.`]
+    ? ["breaks-cache", `${form} From there on, ${formatThousands(lost)} cached tokens were not read.`]
     : ["cache-safe", `${form} That request and those after it read all that was cached.`];
 }
 
@@ -101,7 +106,7 @@ function prefixFinding(control: readonly ProbeRequest[], run: readonly ProbeRequ
   }
   const flaw = controlFlaw(control);
   if (flaw) return [INCONCLUSIVE, flaw];
-  const figures = `After the plugin's cut, which first changed ${cut.divergesAt}, ${grouped(cut.cacheReadTokens)} tokens were read. lagan counts on the tools and system prompt, about ${grouped(cut.prefixTokens)}.`;
+  const figures = `After the plugin's cut, which first changed ${cut.divergesAt}, ${formatThousands(cut.cacheReadTokens)} tokens were read. lagan counts on the tools and system prompt, about ${formatThousands(cut.prefixTokens)}.`;
   return [cut.cacheReadTokens >= cut.prefixTokens * (1 - PREFIX_TOLERANCE) ? "kept" : "lost", figures];
 }
 
@@ -165,7 +170,7 @@ function cacheModelFinding(requests: readonly ProbeRequest[]): ProbeFinding {
   if (!wrong[0]) return ["predicts", count];
   return [
     "mispredicts",
-    `${count} At the first that it missed, it gave ${grouped(wrong[0].predictedReadTokens)} tokens for ${grouped(wrong[0].cacheReadTokens)}.`,
+    `${count} At the first that it missed, it gave ${formatThousands(wrong[0].predictedReadTokens)} tokens for ${formatThousands(wrong[0].cacheReadTokens)}.`,
   ];
 }
 
@@ -180,17 +185,17 @@ function refreshFinding(control: readonly ProbeRequest[], run: readonly ProbeReq
   const flaw = controlFlaw(control);
   if (flaw) return [INCONCLUSIVE, flaw];
   const cachedTokens = before.cacheReadTokens + before.cacheWriteTokens;
-  const figures = `It read ${grouped(refresh.cacheReadTokens)} of ${grouped(cachedTokens)} cached tokens.`;
+  const figures = `It read ${formatThousands(refresh.cacheReadTokens)} of ${formatThousands(cachedTokens)} cached tokens.`;
   return readsCache(refresh.cacheReadTokens, cachedTokens)
     ? ["reads", figures]
     : ["missed", `${figures} ${stops}`];
 }
 
-export function verdictsOf(probe: ProbeName, [first, ...others]: readonly ProbeRun[]): Answer[] {
+export function judgeProbe(probe: ProbeName, [first, ...others]: readonly ProbeRun[]): ProbeAnswer[] {
   const control = answered(first?.requests ?? []);
   return others.flatMap(({ name, requests }) => {
     const broken = [...(first?.requests ?? []), ...requests].some(({ status }) => status === 0);
-    const answer = (question: Answer["question"], finding: ProbeFinding): Answer => {
+    const answer = (question: ProbeAnswer["question"], finding: ProbeFinding): ProbeAnswer => {
       const [verdict, reason] = broken ? BROKEN : finding;
       return { question, verdict, reason };
     };

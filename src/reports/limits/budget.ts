@@ -1,13 +1,13 @@
 // The config's budgets, each as one more limit beside a quota's windows.
-import { Calendar, type Range } from "../../base/calendar.ts";
+import { Calendar, type TimeRange } from "../../base/calendar.ts";
 import { unlessFault } from "../../base/errors.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../base/time.ts";
 import type { ScannedFile } from "../../clients/client.ts";
 import { chosenClient } from "../../clients/registry.ts";
-import { PERIODS, type BudgetUse, type Period } from "../../core/billing/budget.ts";
+import { PERIODS, type BudgetUse, type BudgetPeriod } from "../../core/billing/budget.ts";
 import { API_METER } from "../../core/billing/meter.ts";
 import { conversationFiles } from "../../sessions/billing/history.ts";
-import { Tally, type Spending } from "../../sessions/billing/spending.ts";
+import { ChargeTally, type Spending } from "../../sessions/billing/spending.ts";
 import { clientName } from "../../sessions/find.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { budgetStatusFile, readBudgetStatus, type BudgetStatus } from "../../store/budget-status.ts";
@@ -20,7 +20,7 @@ import { projectPace, type WindowStatus } from "./windows.ts";
 type BudgetWindow = LimitWindow & { readonly budget: BudgetUse };
 
 /** In the machine's time zone. A week starts on Monday, as in `cost --by week`. */
-function currentPeriod(period: Period, now: number): Range {
+function currentPeriod(period: BudgetPeriod, now: number): TimeRange {
   const calendar = new Calendar();
   const today = new Date(calendar.day(now));
   const daysInMonth = new Date(Date.UTC(today.getUTCFullYear(), today.getUTCMonth() + 1, 0)).getUTCDate();
@@ -33,14 +33,14 @@ function currentPeriod(period: Period, now: number): Range {
 }
 
 function countBudget(
-  period: Period,
+  period: BudgetPeriod,
   limitUsd: number,
   spending: Spending,
   isPaid: PaidTest,
   now: number,
 ): BudgetWindow {
   const range = currentPeriod(period, now);
-  const tally = new Tally();
+  const tally = new ChargeTally();
   const draws: Draw[] = [];
   let subscriptionRequests = 0;
   spending.narrowed({ range, project: undefined }).each((charge, prices, payer) => {

@@ -3,7 +3,7 @@ import { unlessFault } from "../../base/errors.ts";
 import type { ScannedFile } from "../../clients/client.ts";
 import type { Reading } from "../../core/billing/readings.ts";
 import { Extracts } from "../../sessions/billing/extracts.ts";
-import { readingsIn } from "../../sessions/open.ts";
+import { readQuotaReadings } from "../../sessions/open.ts";
 import { keepReadings, readReadings } from "../../store/journals/readings.ts";
 
 const readingKey = ({ at, windows }: Reading): string => [at, ...windows.map(({ name }) => name)].join();
@@ -16,7 +16,7 @@ export function collectReadings(
 ): Reading[] {
   const readings = readReadings(home);
   const known = new Set(readings.map(readingKey));
-  const recorded = new Extracts(home, { kind: "readings", read: readingsIn });
+  const recorded = new Extracts(home, { kind: "readings", read: readQuotaReadings });
   const found = files
     .flatMap(({ origin }) => unlessFault(() => recorded.of(origin.path)) ?? [])
     .filter((reading) => !known.has(readingKey(reading)));

@@ -16,7 +16,7 @@ import { sumBy } from "../../base/lists.ts";
 import { regress, type Estimate, type Sample } from "../../base/statistics.ts";
 import { HOUR_MS, MINUTE_MS } from "../../base/time.ts";
 import type { Meter } from "../../core/billing/meter.ts";
-import { windowsOf, type Point, type Reading } from "../../core/billing/readings.ts";
+import { traceWindows, type Point, type Reading } from "../../core/billing/readings.ts";
 
 type TokenKind = "read" | "write" | "output";
 
@@ -108,7 +108,8 @@ function divideWindow(points: readonly Point[], requests: readonly RequestCost[]
 export const findStretches = (
   readings: readonly Reading[],
   requests: readonly RequestCost[],
-): QuotaStretch[][] => windowsOf(readings, "five_hour").map(({ points }) => divideWindow(points, requests));
+): QuotaStretch[][] =>
+  traceWindows(readings, "five_hour").map(({ points }) => divideWindow(points, requests));
 
 type Fit = Omit<LearnedMeter, "basis" | "windows">;
 

@@ -2,7 +2,12 @@
 import { unlessFault } from "../../base/errors.ts";
 import { DAY_MS } from "../../base/time.ts";
 import { USUAL_CLIENT } from "../../clients/registry.ts";
-import { accountsOf, clientsIn, mayBeOne, type Account } from "../../core/billing/accounts.ts";
+import {
+  groupByAccount,
+  listQuotaClients,
+  mayBeSameAccount,
+  type QuotaAccount,
+} from "../../core/billing/accounts.ts";
 import type { Meter } from "../../core/billing/meter.ts";
 import type { Reading } from "../../core/billing/readings.ts";
 import { Extracts } from "../../sessions/billing/extracts.ts";
@@ -15,7 +20,7 @@ import { readingsFile } from "../../store/home.ts";
 import { saveMeter } from "../../store/journals/readings.ts";
 import type { Caveats } from "../caveats.ts";
 import { costReport, type CostRow } from "../cost/cost.ts";
-import type { OfMachines } from "../machines.ts";
+import type { MachineCoverage } from "../machines.ts";
 import { defineReport, historyStamp } from "../report.ts";
 import { budgetWindows } from "./budget.ts";
 import { collectReadings } from "./gathering.ts";
@@ -29,7 +34,7 @@ export interface OtherAccount {
   readonly windows: readonly WindowStatus[];
 }
 
-export interface LimitsReport extends Caveats, OfMachines {
+export interface LimitsReport extends Caveats, MachineCoverage {
   readonly account: string;
   readonly otherAccounts: number;
   /** Of each client's account in use, and then the config's budgets. */
@@ -55,8 +60,8 @@ export function quotaHoursPerUsd(
   workspace: Workspace,
 ): Map<string, number> {
   const rates = new Map<string, number>();
-  for (const client of clientsIn(all)) {
-    const accounts = accountsOf(all, client);
+  for (const client of listQuotaClients(all)) {
+    const accounts = groupByAccount(all, client);
     const open = windowStatuses(accounts[0]!, workspace.now).filter(
       ({ title, usedPercent }) => title === undefined && usedPercent >= LEAST_USED_PERCENT,
     );
@@ -99,7 +104,7 @@ export function gatherReadings(
 /** The stretches that the meter can learn from, for each of one client's accounts. */
 export const accountStretches = (
   spending: Spending,
-  accounts: readonly Account[],
+  accounts: readonly QuotaAccount[],
   since: number,
   wanted = accounts,
 ): QuotaStretch[][] =>
@@ -123,22 +128,22 @@ function learnOrReuse(home: string, name: string, stretches: readonly QuotaStret
 export function relearn(
   spending: Spending,
   { home, now }: Workspace,
-  accounts: readonly Account[],
+  accounts: readonly QuotaAccount[],
 ): LearnedMeter {
   const [account] = accounts;
   const client = account?.client ?? USUAL_CLIENT.name;
-  const from = (name: string, wanted: readonly Account[]): LearnedMeter =>
+  const from = (name: string, wanted: readonly QuotaAccount[]): LearnedMeter =>
     learnOrReuse(home, `${client}-${name}`, accountStretches(spending, accounts, now - LEARNING_MS, wanted));
   let learned = from("own", accounts.slice(0, 1));
   // A limit that is given a new reset early looks like another account's, and providers do that every week or two.
-  const alike = accounts.filter((each) => mayBeOne(each, account!));
+  const alike = accounts.filter((each) => mayBeSameAccount(each, account!));
   if (learned.state === "not known yet" && alike.length > 1) learned = from("alike", alike);
   if (account && account.client === undefined)
     unlessFault(() => saveMeter(home, account.id, trustedMeter(learned)));
   return learned;
 }
 
-function otherAccount(account: Account, now: number): OtherAccount[] {
+function otherAccount(account: QuotaAccount, now: number): OtherAccount[] {
   const windows = windowStatuses(account, now);
   return windows.some(({ expired }) => !expired)
     ? [{ account: account.id, client: account.client, windows }]
@@ -153,8 +158,8 @@ export const limits = defineReport({
     const spending = await sessions.ownSpending();
     const warnings = [...spending.history.warnings];
     const all = gatherReadings(spending, workspace, warnings);
-    const plans = clientsIn(all).map((client) => {
-      const accounts = accountsOf(all, client);
+    const plans = listQuotaClients(all).map((client) => {
+      const accounts = groupByAccount(all, client);
       const learned = relearn(spending, workspace, accounts);
       const meter = clientMeter(workspace, {}, client);
       const windows = windowStatuses(accounts[0]!, workspace.now).map((status) =>

@@ -3,7 +3,7 @@
 import { firstAtLeast, groupBy } from "../../base/lists.ts";
 import { chosenClient, USUAL_CLIENT } from "../../clients/registry.ts";
 import type { Charge } from "../../core/billing/charge.ts";
-import { covers, lengthMsOf } from "../../core/billing/quota.ts";
+import { coversModel, windowLengthMs } from "../../core/billing/quota.ts";
 import type { Reading } from "../../core/billing/readings.ts";
 import type { Payer } from "../../sessions/billing/bill.ts";
 import type { Pool } from "../../sessions/machines/pool.ts";
@@ -11,14 +11,17 @@ import type { Workspace } from "../../sessions/workspace.ts";
 
 /** A week can hold work with a key too, so only a reading's shortest window shows that the plan was in use. */
 function showsPlanInUse(reading: Reading | undefined, at: number): boolean {
-  const [shortest] = reading?.windows.toSorted((a, b) => lengthMsOf(a.name) - lengthMsOf(b.name)) ?? [];
+  const [shortest] =
+    reading?.windows.toSorted((a, b) => windowLengthMs(a.name) - windowLengthMs(b.name)) ?? [];
   return (
-    shortest !== undefined && at < shortest.resetsAt && at >= shortest.resetsAt - lengthMsOf(shortest.name)
+    shortest !== undefined &&
+    at < shortest.resetsAt &&
+    at >= shortest.resetsAt - windowLengthMs(shortest.name)
   );
 }
 
 const showsLimitUsedUp = ({ windows }: Reading, { at, model }: Charge): boolean =>
-  windows.some((use) => use.usedPercent >= 100 && use.resetsAt > at && covers(use, model));
+  windows.some((use) => use.usedPercent >= 100 && use.resetsAt > at && coversModel(use, model));
 
 /** Undefined if the readings do not tell. They are one client's, in order, and `times` has their times. */
 function isPaidByReadings(

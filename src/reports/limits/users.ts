@@ -6,16 +6,16 @@
 // no known request was made. If project A's draws cost $3 and project B's $1, then A used 30 points and B used 10.
 import { groupBy, sumBy } from "../../base/lists.ts";
 import { MINUTE_MS } from "../../base/time.ts";
-import { ownerAmong, type Account } from "../../core/billing/accounts.ts";
+import { makePayerFinder, type QuotaAccount } from "../../core/billing/accounts.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import { weighted, type Meter } from "../../core/billing/meter.ts";
 import type { Prices } from "../../core/billing/models.ts";
 import { chargeUsd } from "../../core/billing/pricing.ts";
-import { covers, scopeOf } from "../../core/billing/quota.ts";
+import { coversModel, scopeTitle } from "../../core/billing/quota.ts";
 import { latestWindows, type Point } from "../../core/billing/readings.ts";
-import { isUsualPayer, otherMachineOf, type Payer } from "../../sessions/billing/bill.ts";
+import { isUsualPayer, otherMachineLabel, type Payer } from "../../sessions/billing/bill.ts";
 import type { Spending } from "../../sessions/billing/spending.ts";
-import { signInFolderOf } from "../../sessions/quota.ts";
+import { signInFolder } from "../../sessions/quota.ts";
 import { Causes } from "../cost/by-cause.ts";
 import { freshUsd, outputUsd, readUsd } from "../cost/token-costs.ts";
 import { predictPoints, type LearnedMeter, type RequestCost } from "./learning.ts";
@@ -55,12 +55,12 @@ const STAND_IN: Prices = { input: 1, write5m: 1.25, write1h: 2, read: 0.1, outpu
 /** The requests since `since` that were taken from `account`, which is one of a client's `accounts`. */
 export function listDraws(
   spending: Spending,
-  accounts: readonly Account[],
+  accounts: readonly QuotaAccount[],
   since: number,
   account = accounts[0],
 ): Draw[] {
   if (!account) return [];
-  const findOwner = ownerAmong(accounts);
+  const findOwner = makePayerFinder(accounts);
   const folders = new Map<Payer, string | undefined>();
   const draws: { charge: Charge; prices: Prices | undefined; payer: Payer }[] = [];
   const recent = spending.narrowed({ range: { since, until: Infinity }, project: undefined });
@@ -72,8 +72,8 @@ export function listDraws(
         : payer.client === account.client;
     if (!isOwn) return;
     // On this machine, the folder that the client was signed in with helps to tell the account.
-    const machine = otherMachineOf(payer);
-    if (machine === undefined && !folders.has(payer)) folders.set(payer, signInFolderOf(payer.path));
+    const machine = otherMachineLabel(payer);
+    if (machine === undefined && !folders.has(payer)) folders.set(payer, signInFolder(payer.path));
     if (findOwner(charge.at, folders.get(payer), machine) === account) draws.push({ charge, prices, payer });
   });
   const standIn = draws.findLast(({ prices }) => prices)?.prices ?? STAND_IN;
@@ -122,15 +122,15 @@ interface WindowDraws {
 export function findWindowDraws(
   status: WindowStatus,
   spending: Spending,
-  accounts: readonly Account[],
+  accounts: readonly QuotaAccount[],
 ): WindowDraws {
   const windows = latestWindows(accounts[0]!.readings);
   const { points, startedAt, resetsAt } = windows.find(({ name }) => name === status.name)!;
   // A Claude model's own limit is on top of the plan's, and a Codex model's is in place of it.
   const isCodexPlan = status.client !== undefined && status.title === undefined;
-  const modelLimits = isCodexPlan ? windows.filter((each) => scopeOf(each)) : [];
+  const modelLimits = isCodexPlan ? windows.filter((each) => scopeTitle(each)) : [];
   const counts = (model: string): boolean =>
-    covers(status, model) && !modelLimits.some((each) => covers(each, model));
+    coversModel(status, model) && !modelLimits.some((each) => coversModel(each, model));
   const draws = listDraws(spending, accounts, startedAt).filter(({ charge }) => counts(charge.model));
   const fullAt =
     status.usedPercent >= 100 ? points.find(({ usedPercent }) => usedPercent >= 100)!.at : Infinity;
@@ -173,7 +173,7 @@ export function addUsers(
   const payers = new Map(within.map(({ payer }) => [payer.session, payer]));
   const titled = (user: QuotaUser): QuotaUser => {
     const payer = payers.get(user.name)!;
-    return { ...user, title: payer.title, machine: otherMachineOf(payer) };
+    return { ...user, title: payer.title, machine: otherMachineLabel(payer) };
   };
   return {
     ...status,

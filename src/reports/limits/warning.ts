@@ -2,12 +2,12 @@
 import { percent } from "../../base/figures.ts";
 import { headline, inert } from "../../base/text.ts";
 import { chosenClient, clientsWith, USUAL_CLIENT } from "../../clients/registry.ts";
-import { accountsOf } from "../../core/billing/accounts.ts";
+import { groupByAccount } from "../../core/billing/accounts.ts";
 import { isSameWindow, RESET_SLACK_MS } from "../../core/billing/quota.ts";
 import { judgeLevel, THRESHOLDS, type Audience } from "../../core/billing/thresholds.ts";
 import { clientFiles } from "../../sessions/billing/history.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
-import { commandIn } from "../../sessions/workspace.ts";
+import { spellCommand } from "../../sessions/workspace.ts";
 import { readReadings } from "../../store/journals/readings.ts";
 import { appendWarned, readWarned, type Warned } from "../../store/journals/warned.ts";
 import { isInstalled } from "../../system/programs.ts";
@@ -34,7 +34,7 @@ async function findSessionQuota({ client, windows }: Audience, sessions: Session
   }
   const isOwn = ({ name, resetsAt, expired }: WindowStatus): boolean =>
     !expired && windows.some((own) => isSameWindow(own, { name, resetsAt: Date.parse(resetsAt) }));
-  const byAccount = accountsOf(readReadings(workspace.home)).map((account) =>
+  const byAccount = groupByAccount(readReadings(workspace.home)).map((account) =>
     windowStatuses(account, workspace.now).filter(isOwn),
   );
   // Two accounts' short windows can end together, so the one that shares most is the session's.
@@ -78,7 +78,7 @@ async function moveWords(
     })
     .toSorted((a, b) => a.used - b.used);
   if (!best) return "";
-  const command = commandIn(sessions.workspace, "branch", shortId(sessionId), "--to", best.name);
+  const command = spellCommand(sessions.workspace, "branch", shortId(sessionId), "--to", best.name);
   return `${best.program.title} had ${Math.round(100 - best.used)}% of its quota left when last read: ${command}`;
 }
 
@@ -107,7 +107,7 @@ async function describeDetails(
  * The warnings that this session has not had, each one line, which are then recorded as given. Every session is told
  * for itself: the one that saw a threshold first may be a script's, or in a terminal that nobody is looking at.
  */
-export async function warningsFor(audience: Audience, sessions: Sessions): Promise<string[]> {
+export async function takeNewWarnings(audience: Audience, sessions: Sessions): Promise<string[]> {
   const { home, now } = sessions.workspace;
   const warned = readWarned(home, audience.sessionId);
   const changes: Warned[] = [];
@@ -127,7 +127,7 @@ export async function warningsFor(audience: Audience, sessions: Sessions): Promi
   // The figures are worth telling even if the rest cannot be worked out, and "lagan limits" then shows why.
   const details = due.length > 0 ? await describeDetails(due, audience, sessions).catch(() => []) : [];
   appendWarned(home, audience.sessionId, changes);
-  const more = `More: ${commandIn(sessions.workspace, "limits")}`;
+  const more = `More: ${spellCommand(sessions.workspace, "limits")}`;
   return due.map((status, i) => {
     const parts = [
       `${windowTitle(status)}: ${windowWords(status, now, statuses).replace(/\.$/, "")}`,

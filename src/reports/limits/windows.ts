@@ -1,8 +1,8 @@
 // How each window of each account stands, from the readings alone.
 import { HOUR_MS, MINUTE_MS, isoTime } from "../../base/time.ts";
-import { accountsOf, clientsIn, type Account } from "../../core/billing/accounts.ts";
+import { groupByAccount, listQuotaClients, type QuotaAccount } from "../../core/billing/accounts.ts";
 import type { BudgetUse } from "../../core/billing/budget.ts";
-import { lengthMsOf, runsOutAt, scopeOf, SETTLING_MS } from "../../core/billing/quota.ts";
+import { windowLengthMs, predictRunOut, scopeTitle, SETTLING_MS } from "../../core/billing/quota.ts";
 import { latestWindows, type Reading } from "../../core/billing/readings.ts";
 
 export interface WindowStatus {
@@ -41,7 +41,7 @@ export function projectPace({
   readAt,
   resetsAt,
 }: UseSoFar): Pick<WindowStatus, keyof UseSoFar | "percentPerHour" | "runsOutAt"> {
-  const end = runsOutAt(usedPercent / 100, readAt, resetsAt, resetsAt - startedAt);
+  const end = predictRunOut(usedPercent / 100, readAt, resetsAt, resetsAt - startedAt);
   return {
     usedPercent,
     startedAt: isoTime(startedAt),
@@ -52,7 +52,7 @@ export function projectPace({
   };
 }
 
-export function windowStatuses({ id, client, readings }: Account, now: number): WindowStatus[] {
+export function windowStatuses({ id, client, readings }: QuotaAccount, now: number): WindowStatus[] {
   return latestWindows(readings).map((window) => {
     const { name, startedAt, resetsAt, points } = window;
     const last = points.at(-1)!;
@@ -60,8 +60,8 @@ export function windowStatuses({ id, client, readings }: Account, now: number): 
     const usedPercent = expired ? 0 : last.usedPercent;
     return {
       name,
-      minutes: lengthMsOf(name) / MINUTE_MS,
-      title: scopeOf(window),
+      minutes: windowLengthMs(name) / MINUTE_MS,
+      title: scopeTitle(window),
       client,
       account: id,
       ...projectPace({ usedPercent, startedAt, readAt: last.at, resetsAt }),
@@ -73,5 +73,5 @@ export function windowStatuses({ id, client, readings }: Account, now: number): 
 
 /** For each client that has readings, the account in use. Claude's come first. */
 export function everyStatus(all: readonly Reading[], now: number): WindowStatus[] {
-  return clientsIn(all).flatMap((client) => windowStatuses(accountsOf(all, client)[0]!, now));
+  return listQuotaClients(all).flatMap((client) => windowStatuses(groupByAccount(all, client)[0]!, now));
 }

@@ -3,7 +3,7 @@ import type { QuotaUser } from "./users.ts";
 import { dollars, duration } from "../../base/figures.ts";
 import type { Estimate } from "../../base/statistics.ts";
 import { inert, plural } from "../../base/text.ts";
-import { spentWords, type BudgetUse } from "../../core/billing/budget.ts";
+import { describeSpent, type BudgetUse } from "../../core/billing/budget.ts";
 import { describeMeter, type Meter } from "../../core/billing/meter.ts";
 import { lengthWords, SETTLING_MS } from "../../core/billing/quota.ts";
 import type { LearnedMeter } from "./learning.ts";
@@ -52,7 +52,7 @@ function outlookWords(window: WindowStatus, now: number, beside: readonly Window
 
 /** A budget is given in dollars, since a percentage alone would count unpriced requests as nothing. */
 export const usedWords = ({ budget, usedPercent }: WindowStatus): string =>
-  budget ? `${spentWords(budget)} at list prices` : `${usedPercent}% used`;
+  budget ? `${describeSpent(budget)} at list prices` : `${usedPercent}% used`;
 
 function budgetWords(window: WindowStatus, budget: BudgetUse, now: number): string {
   const { usd, unpricedRequests, subscriptionRequests } = budget;

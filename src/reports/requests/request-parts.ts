@@ -5,21 +5,27 @@ import { sumBy } from "../../base/lists.ts";
 import { rememberLast } from "../../base/remember.ts";
 import { headline } from "../../base/text.ts";
 import { COUNT, TEXT, type Values } from "../../core/inputs.ts";
-import { bodyOf, recordedCall } from "../../recordings/eras.ts";
+import { readCallBody, recordedCall } from "../../recordings/eras.ts";
 import { isStep, type RecordedCall } from "../../recordings/recorded-call.ts";
-import type { Pieces, Recording } from "../../recordings/recordings.ts";
+import type { PieceCache, Recording } from "../../recordings/recordings.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { promptTokens, type Ttl } from "../../core/billing/usage.ts";
-import { unanchoredTokens } from "../../core/conversation/weights.ts";
-import { ratesAt } from "../../core/cut/cost.ts";
-import { INDEX } from "../../core/cut/old-cuts.ts";
+import { estimateTokens } from "../../core/conversation/weights.ts";
+import { findRates } from "../../core/cut/cost.ts";
+import { OLD_INDEX_LABEL } from "../../core/cut/old-cuts.ts";
 import { describeBlock } from "../../core/cut/pointer.ts";
 import { Sessions } from "../../sessions/sessions.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
 import { readLedger } from "../../store/content/ledger.ts";
 import { divergence, type Divergence } from "../../wire/divergence.ts";
-import { markerOn, parseMessage, type Message } from "../../wire/message.ts";
-import { listKeyOf, readRequest, toolName, type Field, type Request } from "../../wire/request.ts";
+import { readMarker, parseMessage, type WireMessage } from "../../wire/message.ts";
+import {
+  messageListKey,
+  readRequest,
+  toolName,
+  type RequestField,
+  type WireRequest,
+} from "../../wire/request.ts";
 import { shownText, type ShownText } from "../context/part-text.ts";
 import { defineReport } from "../report.ts";
 import { requestRows, type RequestRow } from "./requests.ts";
@@ -77,20 +83,21 @@ interface Pair extends Pick<RequestPart, "change"> {
 
 const WHAT_CHARS = 160;
 
-function describeMessage({ role, blocks }: Message): string {
+function describeMessage({ role, blocks }: WireMessage): string {
   const said = blocks.flatMap((block) => {
     if (block.kind === "input") return [];
-    if (block.form === "pointer" || block.form === "guide" || block.label === INDEX) return "pointers";
+    if (block.form === "pointer" || block.form === "guide" || block.label === OLD_INDEX_LABEL)
+      return "pointers";
     if (block.kind === "call") return `${block.call?.name ?? "a call"} ${block.call?.subject ?? ""}`.trim();
     return block.kind === "result" ? describeBlock(block) : block.kind;
   });
   return headline(`${role}: ${[...new Set(said)].join(", ") || "no content"}`, WHAT_CHARS);
 }
 
-function fieldItem(name: string, path: string, field: Field, scale: number): Item {
+function fieldItem(name: string, path: string, field: RequestField, scale: number): Item {
   const { value, hash, units } = field;
   const marked = name === "cache_control" ? { cache_control: value } : value;
-  const markers = markerOn(marked, []).map(({ ttl }) => ttl);
+  const markers = readMarker(marked, []).map(({ ttl }) => ttl);
   const item = { path, key: path, hash, markers, tokens: Math.round(units * scale), value: () => value };
   if (name === "tools") {
     const tool: Item = { ...item, section: name, key: `tool ${toolName(field)}`, what: toolName(field) };
@@ -105,19 +112,19 @@ function fieldItem(name: string, path: string, field: Field, scale: number): Ite
   return { ...item, section: "settings", what: headline(JSON.stringify(value), WHAT_CHARS), tokens: 0 };
 }
 
-function listItems(request: Request, model: ReturnType<ModelTable>): Item[] {
+function listItems(request: WireRequest, model: ReturnType<ModelTable>): Item[] {
   const fields = [...request.fields].flatMap(([name, list]) => {
     const isList = list.length > 1 || name === "tools" || name === "system";
     return list.map((field, i) => fieldItem(name, isList ? `${name}.${i}` : name, field, model.tokenScale));
   });
   const messages = request.messages.map((message, i): Item => {
-    const path = `${listKeyOf(request.format)}.${i}`;
+    const path = `${messageListKey(request.format)}.${i}`;
     return {
       path,
       key: path,
       section: "messages",
       what: describeMessage(message),
-      tokens: sumBy(message.blocks, (block) => unanchoredTokens(block, model)),
+      tokens: sumBy(message.blocks, (block) => estimateTokens(block, model)),
       markers: message.markers.map(({ ttl }) => ttl),
       hash: message.hashes.join(),
       value: () => parseMessage(message.bytes),
@@ -150,7 +157,7 @@ function countWithheld(call: RecordedCall, home: string, models: ModelTable): Re
   }
   const tokens = sumBy(freed, (count) => count);
   const [pass] = call.passes ?? [];
-  const rates = pass && ratesAt(models(call.served ?? call.model), promptTokens(pass), call.ttl ?? "5m");
+  const rates = pass && findRates(models(call.served ?? call.model), promptTokens(pass), call.ttl ?? "5m");
   const usd = rates && !call.cut ? tokens * rates.read : null;
   return tokens > 0 ? { tokens, newTokens: call.cut ? freed[0]! : 0, usd } : undefined;
 }
@@ -161,9 +168,9 @@ function openRequest(recording: Recording, number: number, { home, models }: Wor
   const previous = recording.calls.findLastIndex(
     (each, i) => i < number - 1 && isStep(each) && each.agent === call.agent && each.passes !== undefined,
   );
-  const pieces: Pieces = new Map();
-  const sent = (each: RecordedCall | undefined, like?: Request): Request | undefined =>
-    each?.body && readRequest(bodyOf(recording, each, "sent", pieces), each.format, like);
+  const pieces: PieceCache = new Map();
+  const sent = (each: RecordedCall | undefined, like?: WireRequest): WireRequest | undefined =>
+    each?.body && readRequest(readCallBody(recording, each, "sent", pieces), each.format, like);
   const request = sent(call);
   const earlier = sent(recording.calls[previous], request);
   const model = models(call.served ?? call.model);

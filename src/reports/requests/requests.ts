@@ -2,8 +2,8 @@
 import { sumBy } from "../../base/lists.ts";
 import { isoTime } from "../../base/time.ts";
 import { COUNT, TEXT, withDefault } from "../../core/inputs.ts";
-import type { Fault } from "../../recordings/failures.ts";
-import { chargesIn, FINDINGS, type RecordedCall } from "../../recordings/recorded-call.ts";
+import type { RequestFault } from "../../recordings/failures.ts";
+import { chargeRecordedCall, FINDINGS, type RecordedCall } from "../../recordings/recorded-call.ts";
 import type { Recording } from "../../recordings/recordings.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { listUsd } from "../../core/billing/pricing.ts";
@@ -29,7 +29,7 @@ export interface RequestRow extends Pick<
   readonly usd: number | null;
   /** Its stream was dropped or carried an error, whatever its status. */
   readonly unfinished: boolean;
-  readonly fault: Fault | null;
+  readonly fault: RequestFault | null;
   readonly error: string | null;
   readonly edited: boolean;
   /** As it went upstream, where `sizeBytes` is as the client sent it. */
@@ -41,7 +41,7 @@ export interface RequestRow extends Pick<
 export function requestRows({ session, calls }: Recording, models: ModelTable): RequestRow[] {
   return calls.map((call, i) => {
     const { kind, format, status, sizeBytes, firstByteMs, totalMs, passes } = call;
-    const usd = sumBy(chargesIn(call), (charge) => listUsd(charge, models) ?? NaN);
+    const usd = sumBy(chargeRecordedCall(call), (charge) => listUsd(charge, models) ?? NaN);
     const last = passes?.at(-1);
     return {
       session,

@@ -1,17 +1,17 @@
 // The whole text behind a hit or a pointer.
 import { LaganError, unlessFault } from "../../base/errors.ts";
-import { Terms } from "../../base/terms.ts";
+import { SearchTerms } from "../../base/terms.ts";
 import { headline } from "../../base/text.ts";
 import type { Passage } from "../../clients/passages.ts";
 import { parsePointerId } from "../../core/cut/pointer.ts";
 import { TEXT } from "../../core/inputs.ts";
 import { matchId, sessionId } from "../../sessions/find.ts";
 import { matchesProject } from "../../sessions/projects.ts";
-import { readable } from "../../sessions/recall/recall.ts";
+import { makeReadable } from "../../sessions/recall/recall.ts";
 import { NO_PASSAGES } from "../../sessions/search/sources.ts";
-import { sessionsOfCuts } from "../../sessions/search/stored.ts";
+import { makeSessionDescriber } from "../../sessions/search/stored.ts";
 import type { Workspace } from "../../sessions/workspace.ts";
-import { heldBy, readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
+import { heldIds, readLedger, entrySessionId, type LedgerEntry } from "../../store/content/ledger.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import type { Content } from "../../system/content.ts";
 import { defineReport } from "../report.ts";
@@ -32,15 +32,15 @@ function findCutContent(
   id: string,
   { project, caller }: PassageQuery,
 ): Content | undefined {
-  const describeSession = sessionsOfCuts(home);
+  const describeSession = makeSessionDescriber(home);
   const holdsIt = (entry: LedgerEntry): boolean =>
-    heldBy(entry).some((held) => held.startsWith(id) || id.startsWith(held));
+    heldIds(entry).some((held) => held.startsWith(id) || id.startsWith(held));
   const isInReach = (entry: LedgerEntry): boolean =>
-    (Boolean(caller) && sessionIdOf(entry) === caller) ||
+    (Boolean(caller) && entrySessionId(entry) === caller) ||
     matchesProject(describeSession(entry).project, project);
   const allowed = project === undefined || readLedger(home).entries.filter(holdsIt).some(isInReach);
   const content = allowed ? new PackReader(home).find(id) : undefined;
-  return content && readable(home, content);
+  return content && makeReadable(home, content);
 }
 
 function findInSession(
@@ -53,7 +53,7 @@ function findInSession(
   const isNamed = (name: string): boolean =>
     matchId(session, [name], sessionId).matches.length > 0 || name.includes(session);
   // Another file can belong to it too, such as a subagent's or a snapshot's, and names it inside.
-  const naming = new Terms([session]).sieves;
+  const naming = new SearchTerms([session]).sieves;
   const namedFirst = [
     ...sources.filter(({ name }) => isNamed(name)),
     ...sources.filter(({ name }) => !isNamed(name)),
@@ -102,7 +102,7 @@ export const passage = defineReport({
     const { kind, bytes } = findPassage(workspace, query);
     if (kind !== "text") return { text: null, chars: 0, skippedChars: 0 };
     const whole = bytes.toString();
-    const at = new Terms((query.words ?? "").split(/\s+/)).find(whole)?.at ?? 0;
+    const at = new SearchTerms((query.words ?? "").split(/\s+/)).find(whole)?.at ?? 0;
     const skippedChars = at > MAX_SHOWN_CHARS - LEAD_CHARS ? at - LEAD_CHARS : 0;
     return {
       text: whole.slice(skippedChars, skippedChars + MAX_SHOWN_CHARS),

@@ -2,8 +2,8 @@
 import { headline } from "../../base/text.ts";
 import { isoTimeOrNull } from "../../base/time.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
-import { Tally } from "../../sessions/billing/spending.ts";
-import { NO_PASSAGES, passagesOf, promptTimesLeftBehind } from "../../sessions/search/sources.ts";
+import { ChargeTally } from "../../sessions/billing/spending.ts";
+import { NO_PASSAGES, readFilePassages, promptTimesLeftBehind } from "../../sessions/search/sources.ts";
 import { defineReport, SESSION_FILE } from "../report.ts";
 
 export interface PromptRow {
@@ -32,10 +32,10 @@ export const prompts = defineReport({
   query: { file: SESSION_FILE },
   stamp: ({ file }, sessions) => sessions.stamp(file),
   async run({ file }, sessions): Promise<PromptsReport> {
-    const { id, prompts: said } = passagesOf(file, NO_PASSAGES);
-    const turns = said.map(() => ({ tally: new Tally(), windowTokens: null as number | null }));
+    const { id, prompts: said } = readFilePassages(file, NO_PASSAGES);
+    const turns = said.map(() => ({ tally: new ChargeTally(), windowTokens: null as number | null }));
     const left = promptTimesLeftBehind(file).filter((at) => !said.some((kept) => kept.at === at));
-    const abandoned = new Tally();
+    const abandoned = new ChargeTally();
     (await sessions.spending({}, file)).each((charge, prices) => {
       const i = said.findLastIndex(({ at }) => at <= charge.at);
       if (left.some((at) => at > (said[i]?.at ?? 0) && at <= charge.at)) return abandoned.add(charge, prices);

@@ -8,26 +8,26 @@
 // that would not be shown. With a limit of 10, that is the 11th. Nothing that ranks below the bar can be shown, so
 // later sources (transcripts, snapshots and cut content) need not look for it. Once the bar is a prompt from Tuesday,
 // for example, a file that ends on Monday is skipped unparsed. The bar only saves time, and never changes the hits.
-import type { Found } from "../../base/terms.ts";
+import type { TermsMatch } from "../../base/terms.ts";
 import { PASSAGE_KINDS } from "../../clients/passage-kinds.ts";
-import type { Least, PassageKind, PassagesRead } from "../../clients/passages.ts";
-import type { Source } from "../../sessions/search/sources.ts";
+import type { LeastRank, PassageKind, PassagesRead } from "../../clients/passages.ts";
+import type { SearchSource } from "../../sessions/search/sources.ts";
 
 /** All that decides a match's place in the order. */
-export interface Rank extends Least, Pick<Found, "together" | "wholeWords"> {}
+export interface Rank extends LeastRank, Pick<TermsMatch, "together" | "wholeWords"> {}
 
 /** A match, and where it was found. */
 export interface PlacedMatch extends Rank {
   /** The same for every copy of its text. */
   readonly digest: string;
-  readonly source: Pick<Source, "where" | "name" | "isLeftover" | "isObserved">;
+  readonly source: Pick<SearchSource, "where" | "name" | "isLeftover" | "isObserved">;
   /** The session that the source belongs to. */
   readonly about: PassagesRead;
 }
 
 /** A session gets more only if the other sessions leave places free. */
 const HITS_PER_SESSION = 3;
-const SOURCE_ORDER: readonly Source["where"][] = ["session", "subagent", "snapshot", "cut"];
+const SOURCE_ORDER: readonly SearchSource["where"][] = ["session", "subagent", "snapshot", "cut"];
 /** Finding the bar takes a sort, so it is done again only once the contenders have grown by this factor. */
 const GROWTH_BEFORE_NEW_BAR = 1.2;
 
@@ -87,7 +87,7 @@ function findBar(all: readonly PlacedMatch[], limit: number): Rank | undefined {
  * The sources' matches, or enough of them to give the same `limit` hits and to tell that there are more.
  * `findMatches` may leave out whatever is below the bar that it is given.
  */
-export function gatherMatches<S extends Pick<Source, "changedAt">, T extends PlacedMatch>(
+export function gatherMatches<S extends Pick<SearchSource, "changedAt">, T extends PlacedMatch>(
   sources: readonly S[],
   limit: number,
   findMatches: (source: S, doneCount: number, bar?: Rank) => T[],

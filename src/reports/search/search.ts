@@ -10,22 +10,22 @@
 //
 // ranking.ts then chooses among all candidates. Each chosen one becomes a hit, with a command to go on from there.
 // `--file` keeps only sources in which some call read or changed that file. With no words, those calls are the hits.
-import { Calendar, type Range } from "../../base/calendar.ts";
+import { Calendar, type TimeRange } from "../../base/calendar.ts";
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { getOrInsert } from "../../base/lists.ts";
-import { Terms, type Found, type Snippet } from "../../base/terms.ts";
+import { SearchTerms, type TermsMatch, type Snippet } from "../../base/terms.ts";
 import { isoTimeOrNull } from "../../base/time.ts";
 import type { Passage, PassageKind, PassagesRead } from "../../clients/passages.ts";
-import { changesFile, filesOf, isShell, isSearchFor } from "../../core/conversation/tools.ts";
+import { changesFile, listCallFiles, isShell, searchesWords } from "../../core/conversation/tools.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
 import { COUNT, withDefault, type Values } from "../../core/inputs.ts";
 import type { Progress } from "../../sessions/billing/scan-queue.ts";
 import { matchesProject } from "../../sessions/projects.ts";
-import { fileSources, NO_PASSAGES, type Source } from "../../sessions/search/sources.ts";
+import { fileSources, NO_PASSAGES, type SearchSource } from "../../sessions/search/sources.ts";
 import { storedSources } from "../../sessions/search/stored.ts";
 import { sessionId } from "../../sessions/find.ts";
-import { commandIn, type Workspace } from "../../sessions/workspace.ts";
-import { digestOf } from "../../system/content.ts";
+import { spellCommand, type Workspace } from "../../sessions/workspace.ts";
+import { sha256Hex } from "../../system/content.ts";
 import type { Caveats } from "../caveats.ts";
 import { SEARCH_INPUTS } from "../inputs.ts";
 import { defineReport } from "../report.ts";
@@ -48,7 +48,7 @@ export interface Hit extends Snippet {
   readonly prompt: number | null;
   readonly at: string | null;
   readonly kind: PassageKind;
-  readonly where: Source["where"];
+  readonly where: SearchSource["where"];
   /** With `sessionId`, `recall` takes it for the whole passage. */
   readonly id: string;
   readonly title: string;
@@ -67,7 +67,7 @@ export interface SearchReport extends Caveats {
 
 type HitCandidate = PlacedMatch & Snippet & Pick<Hit, "id" | "tool" | "prompt">;
 
-const textDigest = (passage: Passage): string => digestOf(Buffer.from(passage.text));
+const textDigest = (passage: Passage): string => sha256Hex(Buffer.from(passage.text));
 /** The id that `recall` takes. `digest` saves working it out again. */
 export const passageId = (passage: Passage, digest?: string): string =>
   passage.cutId ?? (digest ?? textDigest(passage)).slice(0, ID_CHARS);
@@ -84,7 +84,7 @@ function touchesFile({ call, text: input }: Passage, file: string): boolean {
   const wanted = pathKey(file);
   // A command such as grep or jq reads the files that it names, though it prints no copy of them.
   const named = call.purpose === "inspection" && isShell(call) ? input.split(/[\s"';|&<>]+/) : [];
-  return [...filesOf(call), ...named]
+  return [...listCallFiles(call), ...named]
     .map(pathKey)
     .some((path) => path.endsWith(wanted) || (path.includes("/", 1) && wanted.endsWith(path)));
 }
@@ -93,26 +93,26 @@ function touchesFile({ call, text: input }: Passage, file: string): boolean {
  * Whether a session's own file is of another project, by a quick read that asks for no passage.
  * Matches in other projects set no bar, so without this each of their files would be read in full.
  */
-function isElsewhere(source: Source, project: string): boolean {
+function isElsewhere(source: SearchSource, project: string): boolean {
   if (source.changedAt === undefined) return false;
   const ranIn = source.read({ ...NO_PASSAGES, least: { kind: "prompt", time: Infinity } }).project;
   return ranIn !== "" && !matchesProject(ranIn, project);
 }
 
-type Match = Found & Rank & { readonly passage: Passage };
+type Match = TermsMatch & Rank & { readonly passage: Passage };
 
 class Search {
   readonly #query: SearchQuery;
-  readonly #range: Range;
-  readonly #words: Terms;
+  readonly #range: TimeRange;
+  readonly #words: SearchTerms;
   /** The last segment of `--file`, which any call on that file spells out. */
-  readonly #fileName: Terms;
+  readonly #fileName: SearchTerms;
 
-  constructor(query: SearchQuery, range: Range) {
+  constructor(query: SearchQuery, range: TimeRange) {
     this.#query = query;
     this.#range = range;
-    this.#words = new Terms(query.words);
-    this.#fileName = new Terms(query.file ? [`"${lastSegment(query.file)}"`] : []);
+    this.#words = new SearchTerms(query.words);
+    this.#fileName = new SearchTerms(query.file ? [`"${lastSegment(query.file)}"`] : []);
     if (this.#words.isEmpty && this.#fileName.isEmpty)
       throw new LaganError("Give words to search for, or a file.", "usage");
   }
@@ -121,7 +121,7 @@ class Search {
     return at >= this.#range.since && at < this.#range.until;
   }
 
-  #canSkip(source: Source, bar: Rank | undefined): boolean {
+  #canSkip(source: SearchSource, bar: Rank | undefined): boolean {
     const { kind: bestKind = "prompt", project } = this.#query;
     if (source.isSavedOutput && isBelow(bar, "result", 0)) return true;
     // Once the bar is of the best kind that can be shown, only a later passage can beat it.
@@ -131,7 +131,7 @@ class Search {
   }
 
   /** A source's best matches: one more than the limit, which shows whether there are more. */
-  findCandidates(source: Source, barSoFar?: Rank): HitCandidate[] {
+  findCandidates(source: SearchSource, barSoFar?: Rank): HitCandidate[] {
     if (this.#canSkip(source, barSoFar)) return [];
     const { kind, file, project, limit } = this.#query;
     const words = this.#words;
@@ -141,14 +141,15 @@ class Search {
     let matches: Match[] = [];
     let isFileTouched = file === undefined;
     const read = source.read({
-      wants: (raw) => (!words.isEmpty && words.mayBeIn(raw)) || (!fileName.isEmpty && fileName.mayBeIn(raw)),
+      wants: (raw) =>
+        (!words.isEmpty && words.mayMatchBytes(raw)) || (!fileName.isEmpty && fileName.mayMatchBytes(raw)),
       // The reader may pass over what ranks below this. With a file it must not, since any call may touch that.
       get least() {
         return file === undefined ? (bar ?? (kind && { kind, time: 0 })) : undefined;
       },
       visit: (passage) => {
         // The client may write a model's search down before it is answered, and it would be its own best hit.
-        if (passage.call && isSearchFor(passage.call, passage.text, this.#query.words)) return;
+        if (passage.call && searchesWords(passage.call, passage.text, this.#query.words)) return;
         const touches = file !== undefined && touchesFile(passage, file);
         isFileTouched ||= touches;
         if (kind !== undefined && kind !== passage.kind) return;
@@ -174,7 +175,7 @@ class Search {
       const fileAction = call && (changesFile(call) ? "changed" : "read");
       return {
         ...rank,
-        ...(words.isEmpty ? fileName : words).snippetOf(text, at),
+        ...(words.isEmpty ? fileName : words).makeSnippet(text, at),
         id: passageId(passage, digest),
         digest,
         prompt: (!isLeftover && passage.prompt) || null,
@@ -201,12 +202,12 @@ function makeHit(candidate: HitCandidate, parent: PassagesRead | undefined, work
     : ["branch", from, ...(prompt ? ["--at", String(prompt)] : [])];
   const { title, project } = parent ?? about;
   const at = isoTimeOrNull(time || about.activeAt);
-  const command = commandIn(workspace, ...args);
+  const command = spellCommand(workspace, ...args);
   return { sessionId: about.id, prompt, snippet, marks, at, kind, where, id, title, project, tool, command };
 }
 
 interface FoundSources {
-  readonly sources: Source[];
+  readonly sources: SearchSource[];
   readonly faults: string[];
   readonly warnings: string[];
 }
@@ -216,7 +217,7 @@ export function allSources({ home, sources: folders, flags, client }: Workspace)
   const stored = storedSources(home);
   const listed = new Set(files.sources.map(({ name }) => sessionId(name)));
   // `--dir` and `--client` read only what they name, and of the store only what belongs to that.
-  const own = (source: Source): Source => ({
+  const own = (source: SearchSource): SearchSource => ({
     ...source,
     read: (request) => {
       const about = source.read(NO_PASSAGES);

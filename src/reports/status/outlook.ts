@@ -5,9 +5,9 @@ import { lifetimeMs } from "../../core/billing/cache.ts";
 import { modelTable } from "../../core/billing/models.ts";
 import { modelInUse } from "../../core/billing/pricing.ts";
 import { cutOptions, NOMINAL_ADVICE, planCut, type CutOptions } from "../../core/cut/cut.ts";
-import { CUT_OPTIONS, cutChoicesOf, resolveOptions } from "../../core/options.ts";
+import { CUT_OPTIONS, toCutChoices, resolveOptions } from "../../core/options.ts";
 import type { OpenWindow } from "../../clients/client.ts";
-import { thresholdOf } from "../../sessions/threshold.ts";
+import { findSummaryThreshold } from "../../sessions/threshold.ts";
 import { openFile } from "../../sessions/open.ts";
 import { readConfig } from "../../store/config.ts";
 import { installedSetupFile } from "../../store/home.ts";
@@ -46,10 +46,10 @@ export async function refreshOutlook(
   try {
     // As in the plugin, what `install` remembered counts as config.
     const config = { ...(await readConfig(home)), ...asObject(readJson(installedSetupFile(home))?.options) };
-    const choices = cutChoicesOf(resolveOptions(CUT_OPTIONS, { variables: process.env, config }));
+    const choices = toCutChoices(resolveOptions(CUT_OPTIONS, { variables: process.env, config }));
     const options = cutOptions({ ...choices, reach: "plugin" });
     const open = openFile(transcript, modelTable(config.models)).window();
-    const summaryAtTokens = thresholdOf({ home, demo: false }, open, windowTokens);
+    const summaryAtTokens = findSummaryThreshold({ home, demo: false }, open, windowTokens);
     outlook = { version: 1, ...stamps, ...forecastCut(open, options), summaryAtTokens };
     writeWhole(file, JSON.stringify(outlook));
   } catch (error) {

@@ -4,11 +4,11 @@ import fs from "node:fs";
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asArray, asCount, asObject, asString, type JsonObject } from "../../base/json.ts";
-import { timeOf } from "../../base/time.ts";
+import { parseEpochMs } from "../../base/time.ts";
 import { followsTtl, TTL_MS } from "../../core/billing/cache.ts";
-import { covers, type WindowUse } from "../../core/billing/quota.ts";
+import { coversModel, type WindowUse } from "../../core/billing/quota.ts";
 import { fromStatusLine } from "../../core/billing/quota-sources.ts";
-import { promptUsd, ratesAt } from "../../core/cut/cost.ts";
+import { promptUsd, findRates } from "../../core/cut/cost.ts";
 import { modelTable, type Model } from "../../core/billing/models.ts";
 import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
 import { readAt, withFile } from "../../system/files.ts";
@@ -145,7 +145,7 @@ async function nearestLimit(input: JsonObject, home: string): Promise<WindowUse 
     seen.find((each) => asObject(each)?.figures === figures) ??
     (await import("./quota.ts")).noteReading(home, { windows, transcript, figures }, file, seen);
   const model = asString(asObject(input.model)?.id) ?? "";
-  const added = known?.added.filter((use) => use.resetsAt > Date.now() && covers(use, model)) ?? [];
+  const added = known?.added.filter((use) => use.resetsAt > Date.now() && coversModel(use, model)) ?? [];
   return [...windows, ...added].reduce((a, b) => (b.usedPercent > a.usedPercent ? b : a));
 }
 
@@ -170,7 +170,7 @@ export async function statusReport(input: JsonObject, home: string): Promise<Sta
   const cache = !outlook || followsTtl(outlook.model) ? asObject(input.prompt_cache) : undefined;
   // A client that has sent nothing since a resume knows nothing of the cache, and calls it cold.
   const saysCold = cache?.warm === false && cache.requests !== 0;
-  const ownEnd = saysCold ? 0 : timeOf(cache?.expires_at) || outlook?.expiresAt;
+  const ownEnd = saysCold ? 0 : parseEpochMs(cache?.expires_at) || outlook?.expiresAt;
   const keptUntil = outlook?.estimated ? undefined : await keptWarmUntil(input, home);
   const expiresAt = keptUntil === undefined ? ownEnd : Math.max(keptUntil, ownEnd ?? 0);
   const remainingMs = Math.max(0, (expiresAt ?? 0) - Date.now());
@@ -179,7 +179,7 @@ export async function statusReport(input: JsonObject, home: string): Promise<Sta
   const ttl = (cache?.ttl ?? outlook?.ttl) === "1h" ? "1h" : "5m";
   const named = modelTable()(asString(asObject(input.model)?.id) ?? "");
   const model = outlook && (outlook.model.id === named.id || isAlias(named.id)) ? outlook.model : named;
-  const rates = ratesAt(model, tokens, ttl);
+  const rates = findRates(model, tokens, ttl);
   const coldTokens = (!outlook?.estimated && asCount(cache?.recache_tokens_if_cold)) || tokens;
   const warmUsd = rates ? promptUsd(rates, tokens, tokens) : null;
   const coldUsd = rates ? promptUsd(rates, coldTokens, 0) : null;

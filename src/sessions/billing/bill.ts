@@ -10,7 +10,7 @@
 // So if session A made calls 1 and 2, and its fork B repeats those and makes call 3, A pays for two and B for one.
 // No row is copied or changed. Each file just has a mask, `owned`, of the rows that count.
 import path from "node:path";
-import { ALL_TIME, type Range } from "../../base/calendar.ts";
+import { ALL_TIME, type TimeRange } from "../../base/calendar.ts";
 import { getOrInsert, sumBy } from "../../base/lists.ts";
 import { CLIENTS } from "../../clients/registry.ts";
 import { REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
@@ -50,7 +50,7 @@ export interface Payer {
 }
 
 /** Undefined for a call whose transcript is, or was, on this machine. */
-export const otherMachineOf = ({ path: file, machine }: Payer): string | undefined =>
+export const otherMachineLabel = ({ path: file, machine }: Payer): string | undefined =>
   file === "" ? machine : undefined;
 
 /** Whether its client is one whose sessions a command takes unasked. */
@@ -60,7 +60,7 @@ export const isUsualPayer = ({ client }: Payer): boolean =>
 /** The charges that a caller needs. */
 export interface WantedCharges {
   /** This only saves work: charges outside it may still be visited. */
-  readonly range: Range;
+  readonly range: TimeRange;
   /** Leaves out the charges of a teammate's machine. */
   readonly ownOnly?: boolean | undefined;
 }

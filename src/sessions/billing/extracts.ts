@@ -4,7 +4,7 @@
 import v8 from "node:v8";
 import { unlessFault } from "../../base/errors.ts";
 import { getOrInsert } from "../../base/lists.ts";
-import { clientOf } from "../../clients/registry.ts";
+import { identifyClient } from "../../clients/registry.ts";
 import {
   readShard,
   shardFile,
@@ -13,9 +13,9 @@ import {
   type Shard,
 } from "../../store/billing/extract-shards.ts";
 import type { Config } from "../../store/config.ts";
-import { digestOf } from "../../system/content.ts";
-import { stampOf } from "../../system/files.ts";
-import { isThere, stampOfSession, stateOf } from "../find.ts";
+import { sha256Hex } from "../../system/content.ts";
+import { formatStamp } from "../../system/files.ts";
+import { isThere, stampOfSession, statSession } from "../find.ts";
 
 /** A hash of lagan's source, which the build defines. No change to a reader can then meet an older one's results. */
 declare const LAGAN_REVISION: string | undefined;
@@ -63,7 +63,9 @@ export class Extracts<Extract> {
     this.#home = home;
     this.#extraction = extraction;
     // One V8 may not read what a later one has serialised.
-    this.#basis = digestOf(Buffer.from(JSON.stringify([REVISION, process.versions.v8, extraction.settings])));
+    this.#basis = sha256Hex(
+      Buffer.from(JSON.stringify([REVISION, process.versions.v8, extraction.settings])),
+    );
   }
 
   #load(file: string): Shard {
@@ -74,7 +76,7 @@ export class Extracts<Extract> {
   of(file: string): Extract {
     const extraction = this.#extraction;
     // Taken before the reading, so that a file that grows meanwhile is read again next time.
-    const stamp = `${stampOf(stateOf(file))} ${extraction.alsoStamp?.(file) ?? ""}`;
+    const stamp = `${formatStamp(statSession(file))} ${extraction.alsoStamp?.(file) ?? ""}`;
     const shard = this.#load(shardFile(this.#home, extraction.kind, file));
     this.#asked.add(file);
     const stored = shard.get(file);
@@ -83,7 +85,7 @@ export class Extracts<Extract> {
       const isCurrent = earlier.every(([other, otherStamp]) => stampOfSession(other) === otherStamp);
       if (isCurrent && extraction.suffices?.(extract) !== false) return extract;
     }
-    const { found = [], isWhole = true } = clientOf(file).files.goesOnFrom?.(file) ?? {};
+    const { found = [], isWhole = true } = identifyClient(file).files.goesOnFrom?.(file) ?? {};
     const earlier = found.map((other) => [other, stampOfSession(other)] as const);
     const extract = extraction.read(file);
     // No stamp would show that a missing file has come back.

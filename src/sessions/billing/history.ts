@@ -18,7 +18,7 @@ import { rowCount } from "../../store/billing/charge-table.ts";
 import { defineFormat } from "../../store/formats/format.ts";
 import { readSealedJson, writeSealedJson } from "../../store/formats/sealed.ts";
 import { indexFile } from "../../store/home.ts";
-import { stampOf } from "../../system/files.ts";
+import { formatStamp } from "../../system/files.ts";
 import {
   clientName,
   isObserved,
@@ -26,11 +26,11 @@ import {
   listBilledFiles,
   listObservers,
   fileRole,
-  stateOf,
+  statSession,
   withoutLeftovers,
   type ClientChoice,
 } from "../find.ts";
-import { scanAll, unreadKib, type Job, type Progress } from "./scan-queue.ts";
+import { scanAll, unreadKib, type ScanJob, type Progress } from "./scan-queue.ts";
 
 /** When a scan changes its meaning, raise this version and `SCAN_REVISION`: every file is then read again. */
 const INDEX = defineFormat<ScannedFile[]>({ name: "lagan-index", version: 7, upgrades: "discard" });
@@ -114,12 +114,12 @@ export async function loadHistory(source: HistorySource): Promise<History> {
   ];
 
   const readings: ScannedFile[] = [];
-  const jobs: Job[] = [];
+  const jobs: ScanJob[] = [];
   for (const file of files) {
-    const stats = unlessFault(() => stateOf(file), unreadable);
+    const stats = unlessFault(() => statSession(file), unreadable);
     if (!stats) continue;
     const earlier = index.get(file);
-    if (earlier?.stamp === stampOf(stats)) readings.push(earlier);
+    if (earlier?.stamp === formatStamp(stats)) readings.push(earlier);
     else jobs.push({ file, sizeBytes: stats.size, earlier });
   }
 
@@ -165,7 +165,7 @@ export async function loadHistory(source: HistorySource): Promise<History> {
 }
 
 /** One for each session. The proxy's view of one counts only if its client has no file. */
-export function summariesIn({ files }: History, now: number): SessionSummary[] {
+export function summariseSessions({ files }: History, now: number): SessionSummary[] {
   const own = new Set(files.flatMap(({ origin, summary }) => (origin.main && summary ? origin.session : [])));
   const current = new Set(
     withoutLeftovers(files.flatMap(({ origin, summary }) => (summary ? origin.path : []))),
@@ -199,5 +199,5 @@ export function conversationFiles({ files }: History): (ScannedFile & { readonly
 }
 
 /** The sessions that a fork or the plugin could cut: those that their own client has on file. */
-export const cuttable = (sessions: readonly SessionSummary[]): SessionSummary[] =>
+export const filterCuttable = (sessions: readonly SessionSummary[]): SessionSummary[] =>
   sessions.filter(({ path }) => !isObserved(path));

@@ -3,9 +3,9 @@ import os from "node:os";
 import { recovering } from "../../base/errors.ts";
 import { sumBy } from "../../base/lists.ts";
 import type { Scan, ScannedFile } from "../../clients/client.ts";
-import { clientOf } from "../../clients/registry.ts";
+import { identifyClient } from "../../clients/registry.ts";
 
-export interface Job {
+export interface ScanJob {
   readonly file: string;
   readonly sizeBytes: number;
   readonly earlier: ScannedFile | undefined;
@@ -15,7 +15,7 @@ type ScanResult = Scan | { readonly fault: string };
 type NumberedResult = [job: number, ScanResult];
 
 export interface Queue {
-  readonly jobs: readonly Job[];
+  readonly jobs: readonly ScanJob[];
   /** Shared between threads. */
   readonly counters: Int32Array;
 }
@@ -31,12 +31,12 @@ const BYTES_PER_THREAD = 24 << 20;
 /** Each thread costs some 40 MB, and more of them would wait for the disk. */
 const MAX_THREADS = 3;
 
-export const unreadKib = ({ sizeBytes, earlier }: Job): number =>
+export const unreadKib = ({ sizeBytes, earlier }: ScanJob): number =>
   Math.ceil(Math.max(0, sizeBytes - (earlier?.origin.readTo ?? 0)) / 1024);
 
-function scan({ file, earlier }: Job): ScanResult {
+function scan({ file, earlier }: ScanJob): ScanResult {
   return recovering(
-    () => clientOf(file).reading.scan(file, earlier),
+    () => identifyClient(file).reading.scan(file, earlier),
     ({ message }) => ({ fault: message }),
   );
 }
@@ -64,7 +64,7 @@ async function startThreads(count: number, queue: Queue): Promise<Promise<Number
   });
 }
 
-export async function scanAll(unordered: readonly Job[], progress?: Progress): Promise<ScanResult[]> {
+export async function scanAll(unordered: readonly ScanJob[], progress?: Progress): Promise<ScanResult[]> {
   // Largest first, so that the threads end together.
   const jobs = unordered.toSorted((a, b) => unreadKib(b) - unreadKib(a));
   const totalKib = sumBy(jobs, unreadKib);

@@ -2,7 +2,7 @@
 import { unlessFault } from "../../base/errors.ts";
 import { addIfNew, getOrInsert } from "../../base/lists.ts";
 import { headline } from "../../base/text.ts";
-import { clientOf } from "../../clients/registry.ts";
+import { identifyClient } from "../../clients/registry.ts";
 import { REFRESH_AGENT } from "../../core/billing/charge.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { listUsd } from "../../core/billing/pricing.ts";
@@ -13,14 +13,14 @@ import { Bill } from "./bill.ts";
 
 function scanSession(home: string, file: string): Batch[] {
   return listSessionFiles(home, file).flatMap(
-    (each) => unlessFault(() => clientOf(each).reading.scan(each, undefined).batch) ?? [],
+    (each) => unlessFault(() => identifyClient(each).reading.scan(each, undefined).batch) ?? [],
   );
 }
 
 type Spent = Record<"usd" | "requests", number>;
 
 /** A price that is not known counts as nothing. A refresh is paid for, but is not among the `requests`. */
-export function billOf(home: string, file: string, models: ModelTable, since = -Infinity): Spent {
+export function totalSessionBill(home: string, file: string, models: ModelTable, since = -Infinity): Spent {
   const sum = { usd: 0, requests: 0 };
   new Bill(scanSession(home, file)).each((charge) => {
     if (charge.at < since) return;
@@ -53,7 +53,7 @@ interface AgentTally {
 }
 
 /** Empty for a session that has only its main conversation. */
-export function agentsOf(home: string, file: string, models: ModelTable): AgentBill[] {
+export function listAgentBills(home: string, file: string, models: ModelTable): AgentBill[] {
   const batches = scanSession(home, file);
   const tallies = new Map<string, AgentTally>();
   new Bill(batches).each((charge, { path }) => {
@@ -70,7 +70,7 @@ export function agentsOf(home: string, file: string, models: ModelTable): AgentB
     .map(({ path, type, requests, usd }) => {
       // Refreshes and the like have no file of their own, and the title of the one that they are in is not their task.
       const transcript = fileRole(path) === "agent" ? { id: sessionId(path), path } : undefined;
-      const { task, parent } = (transcript && clientOf(path).files.describeAgent?.(path)) ?? {};
+      const { task, parent } = (transcript && identifyClient(path).files.describeAgent?.(path)) ?? {};
       const title =
         transcript && batches.find(({ origin }) => origin.path === path && !origin.main)?.origin.title;
       return { path, parent, type, task: headline(task ?? title ?? "", 120), transcript, requests, usd };

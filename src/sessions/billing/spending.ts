@@ -1,20 +1,20 @@
 // The charges that a report covers, with their prices, and sums of them.
-import { QUARTER_MS, type Calendar, type Range } from "../../base/calendar.ts";
+import { QUARTER_MS, type Calendar, type TimeRange } from "../../base/calendar.ts";
 import { sumBy } from "../../base/lists.ts";
 import { once } from "../../base/remember.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import type { ModelTable, Prices } from "../../core/billing/models.ts";
-import { chargeUsd, pricesFor, recordedPrices } from "../../core/billing/pricing.ts";
+import { chargeUsd, findPassPrices, recordedPrices } from "../../core/billing/pricing.ts";
 import type { RunLimits } from "../../store/billing/charge-table.ts";
 import type { Machine, Pool } from "../machines/pool.ts";
 import { matchesProject } from "../projects.ts";
 import { Bill, type Charges, type Payer } from "./bill.ts";
 import type { History } from "./history.ts";
 
-export interface Scope {
+export interface SpendingScope {
   readonly models: ModelTable;
   readonly calendar: Calendar;
-  readonly range: Range;
+  readonly range: TimeRange;
   readonly project?: string | undefined;
   readonly client?: string | undefined;
   /** Leaves out a teammate's machines. */
@@ -22,7 +22,7 @@ export interface Scope {
 }
 
 /** Charges can be added up while they share their prices, their quarter of an hour, and their side of the range's ends. */
-export function findRunLimits({ at, model }: Charge, models: ModelTable, range: Range): RunLimits {
+export function findRunLimits({ at, model }: Charge, models: ModelTable, range: TimeRange): RunLimits {
   let since = at - (at % QUARTER_MS);
   let until = since + QUARTER_MS;
   for (const edge of [range.since, range.until]) {
@@ -36,7 +36,7 @@ export function findRunLimits({ at, model }: Charge, models: ModelTable, range: 
 
 export class Spending {
   readonly history: History;
-  readonly scope: Scope;
+  readonly scope: SpendingScope;
   /** Set if the charges are those of several machines. */
   readonly pool: Pool | undefined;
   readonly #bill: () => Charges;
@@ -46,7 +46,7 @@ export class Spending {
   /** The bill is made when it is first needed, since a list of sessions does without. */
   constructor(
     history: History,
-    scope: Scope,
+    scope: SpendingScope,
     bill: () => Charges = once(() => new Bill(history.batches)),
     pool?: Pool,
   ) {
@@ -56,7 +56,7 @@ export class Spending {
     this.#bill = bill;
   }
 
-  narrowed(scope: Partial<Scope>): Spending {
+  narrowed(scope: Partial<SpendingScope>): Spending {
     return new Spending(this.history, { ...this.scope, ...scope }, this.#bill, this.pool);
   }
 
@@ -78,7 +78,7 @@ export class Spending {
   }
 
   #listPrices({ usage, model, terms, at }: Charge): Prices | undefined {
-    return pricesFor(usage, this.scope.models(model), terms, at);
+    return findPassPrices(usage, this.scope.models(model), terms, at);
   }
 
   /** Visits each charge once, transcript by transcript. `prices` is undefined if neither lagan nor the client has priced it. */
@@ -129,7 +129,7 @@ const NO_TOTALS = {
 };
 
 /** Adds up charges. */
-export class Tally {
+export class ChargeTally {
   readonly #sums = { ...NO_TOTALS };
   #hasPrices = false;
 
@@ -159,7 +159,7 @@ export function sumOfTotals(parts: readonly Totals[]): Totals {
 }
 
 /** A part of the bill that is not a set of whole requests. */
-export interface Share {
+export interface BillShare {
   readonly key: string;
   readonly name: string;
   /** Billed tokens: a token that is read 100 times counts 100 times. */
@@ -168,7 +168,7 @@ export interface Share {
   readonly basis: "billed" | "estimated" | "residual";
   /** How many misses, or refreshes. */
   readonly count?: number;
-  readonly parts?: readonly Share[];
+  readonly parts?: readonly BillShare[];
 }
 
 export const dearestFirst = <T extends { readonly usd: number | null }>(rows: readonly T[]): T[] =>

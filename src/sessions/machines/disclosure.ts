@@ -4,7 +4,7 @@ import { asArray, asObject } from "../../base/json.ts";
 import { REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
 import type { ModelTable } from "../../core/billing/models.ts";
 import { foreignText } from "../../store/shared/share.ts";
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 import type { Payer } from "../billing/bill.ts";
 
 const KNOWN_AGENTS = new Set([
@@ -26,7 +26,7 @@ const RANDOM_ID = /^(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|ses_[0-9a-f]{
 /** An id that a client drew at random stays. Any other could be a name, and is hashed. */
 export function sharedId(id: string): string {
   if (RANDOM_ID.test(id)) return id;
-  return digestOf(Buffer.from(id)).replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
+  return sha256Hex(Buffer.from(id)).replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
 }
 
 /** With no folder on record, `project` is the client's spelling of a whole path. */

@@ -30,7 +30,7 @@ import {
   type SharedCalls,
 } from "../../store/shared/share.ts";
 import type { Sharing } from "../../store/shared/sharing.ts";
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 import { fileStamp } from "../../system/files.ts";
 import { Bill, type Payer } from "../billing/bill.ts";
 import { liesUnder, type History } from "../billing/history.ts";
@@ -146,7 +146,7 @@ export function updateOwnShare(
       [fileStamp(readingsFile(home)), readHeader(savingsFile(home))],
       batches.map(({ origin }) => `${origin.path} ${origin.generation} ${origin.readTo}`).toSorted(),
     ];
-    const stamp = digestOf(Buffer.from(JSON.stringify(inputs)));
+    const stamp = sha256Hex(Buffer.from(JSON.stringify(inputs)));
     const kept = stamp === member.stamp ? readHead(home, id) : undefined;
     if (kept?.head.sequence === member.sequence) return { share: kept, owner, bill };
 

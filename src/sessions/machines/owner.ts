@@ -3,14 +3,14 @@ import os from "node:os";
 import { unlessFault } from "../../base/errors.ts";
 import { clientsWith } from "../../clients/registry.ts";
 import type { Owner } from "../../store/shared/share.ts";
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 
 /** Images and containers give these to everyone. */
 const COMMON_LOGIN =
   /^(?:root|admin|administrator|user|ubuntu|debian|ec2-user|azureuser|pi|node|vscode|codespace|coder|gitpod|runner|dev|developer|docker|vagrant|app)$/;
 const MOST_ACCOUNTS = 8;
 
-const hashText = (text: string): string => digestOf(Buffer.from(text)).slice(0, 24);
+const hashText = (text: string): string => sha256Hex(Buffer.from(text)).slice(0, 24);
 
 function loginName(): string | undefined {
   try {

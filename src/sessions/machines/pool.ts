@@ -5,7 +5,7 @@ import { asObject } from "../../base/json.ts";
 import { once } from "../../base/remember.ts";
 import { MINUTE_MS } from "../../base/time.ts";
 import { PRICES_DATE } from "../../core/billing/models.ts";
-import { usedAt, type Reading } from "../../core/billing/readings.ts";
+import { useTime, type Reading } from "../../core/billing/readings.ts";
 import { isReading } from "../../store/journals/readings.ts";
 import { copiedMachines, hasHead, readHead, readPart } from "../../store/shared/copies.ts";
 import { exchange, REPORT_PATIENCE_MS } from "../../store/shared/exchange-process.ts";
@@ -38,11 +38,11 @@ const CLOCK_SLACK_MS = 10 * MINUTE_MS;
 const MOST_READINGS = 50_000;
 
 const isPlausible = (reading: Reading, now: number): boolean =>
-  Math.max(reading.at, usedAt(reading)) <= now + CLOCK_SLACK_MS &&
+  Math.max(reading.at, useTime(reading)) <= now + CLOCK_SLACK_MS &&
   reading.windows.every(({ usedPercent }) => usedPercent >= 0 && usedPercent < 1e4);
 
 /** Sends this machine's share, and fetches the others'. If a copy of this store uses its id too, it takes a new one. */
-export async function share(
+export async function shareFigures(
   workspace: Workspace,
   sharing: Sharing,
   history: Recorded,
@@ -156,7 +156,7 @@ export async function pooledSpending(
 ): Promise<Spending> {
   const { history, scope } = local;
   try {
-    const { own, exchanged } = await share(workspace, sharing, history);
+    const { own, exchanged } = await shareFigures(workspace, sharing, history);
     const pool = new Pool(workspace, own, exchanged);
     const warnings = [...history.warnings, ...exchanged.warnings];
     const unreadable = [...history.unreadable, ...exchanged.unreadable];

@@ -1,5 +1,5 @@
 // The charges of all machines: this one's from its bill, and the others' from their sums or, if need be, their rows.
-import { QUARTER_MS, type Range } from "../../base/calendar.ts";
+import { QUARTER_MS, type TimeRange } from "../../base/calendar.ts";
 import type { Charge } from "../../core/billing/charge.ts";
 import { readCharge, rowCount, type RunLimits } from "../../store/billing/charge-table.ts";
 import type { Bill, Charges, ChargeVisit, Payer, RunVisit, WantedCharges } from "../billing/bill.ts";
@@ -133,5 +133,5 @@ export class PooledBill implements Charges {
 }
 
 /** The quarters of an hour in which the range begins or ends. Their sums may be only partly within it. */
-const splitQuarters = ({ since, until }: Range): number[] =>
+const splitQuarters = ({ since, until }: TimeRange): number[] =>
   [since, until].filter((edge) => edge % QUARTER_MS > 0).map(quarterStart);

@@ -14,7 +14,7 @@ import { defineFormat } from "../../store/formats/format.ts";
 import { pack, readPacked, writePacked } from "../../store/formats/packed.ts";
 import { sumsFolder } from "../../store/home.ts";
 import type { SharedCalls } from "../../store/shared/share.ts";
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 import { isDraft } from "../../system/drafts.ts";
 import { listFolder, removeFile } from "../../system/files.ts";
 import { findRunLimits } from "../billing/spending.ts";
@@ -137,7 +137,7 @@ export function loadSums(
 ): Summed {
   const foreign = sources.filter(({ isLocal }) => !isLocal);
   const hashWithPrices = (...parts: (string | Uint8Array)[]): string =>
-    digestOf(Buffer.concat([priceKey, ...parts].map((part) => Buffer.from(part))));
+    sha256Hex(Buffer.concat([priceKey, ...parts].map((part) => Buffer.from(part))));
   const key = hashWithPrices(JSON.stringify(sources));
   const [index, column] = readCached<{ key: string; names: string[] }>(home, "index") ?? [];
   if (column && index?.key === key) {

@@ -6,11 +6,11 @@ import { once } from "../../base/remember.ts";
 import { headline } from "../../base/text.ts";
 import { readCallRecord, type CallRecord } from "../../core/cut/call-record.ts";
 import { placedInInput, placedInResult } from "../../core/cut/placed.ts";
-import { isPointer, soleIdIn } from "../../core/cut/pointer.ts";
+import { isPointer, readSolePointerId } from "../../core/cut/pointer.ts";
 import type { PackReader } from "../../store/content/packs.ts";
 import type { Content } from "../../system/content.ts";
 
-export type Stored = Content & { readonly id: string };
+export type StoredPiece = Content & { readonly id: string };
 
 type CallName = Pick<CallRecord, "tool" | "subject">;
 
@@ -22,14 +22,14 @@ const readShortText = ({ kind, bytes }: Content): string =>
   kind === "text" && bytes.length < MAX_POINTER_BYTES ? bytes.toString() : "";
 
 /** Those of the ids that are stored, with their content. */
-export const findStored = (reader: PackReader, ids: readonly string[]): Stored[] =>
+export const findStored = (reader: PackReader, ids: readonly string[]): StoredPiece[] =>
   ids.flatMap((id) => {
     const content = reader.find(id);
     return content ? { id, ...content } : [];
   });
 
 /** A tool's output can look like a record too: it is one only if no other record names it as a part. */
-export function recordIn({ kind, bytes }: Content): CallRecord | undefined {
+export function parseStoredRecord({ kind, bytes }: Content): CallRecord | undefined {
   const mayBeOne = kind === "text" && bytes.toString("latin1", 0, 20).includes("lagan-call");
   return mayBeOne ? readCallRecord(bytes.toString()) : undefined;
 }
@@ -44,22 +44,22 @@ export const recordPartIds = ({ input, results, notes }: CallRecord): string[] =
  * What a piece stands for, if it is only an earlier cut's pointer and that is still stored. Otherwise the piece.
  * A result of `call` that is some other call's pointer is what the tool printed, and stands for nothing.
  */
-export function followed(reader: PackReader, piece: Stored, call?: CallName): Stored {
+export function followPointer(reader: PackReader, piece: StoredPiece, call?: CallName): StoredPiece {
   const text = readShortText(piece);
-  const id = soleIdIn(text);
+  const id = readSolePointerId(text);
   if (id === undefined) return piece;
   const isPlaced = !call || placedInResult(text, { ...call, name: call.tool })[0]?.id === id;
   const target = isPlaced && reader.find(id);
-  return target ? followed(reader, { id, ...target }, call) : piece;
+  return target ? followPointer(reader, { id, ...target }, call) : piece;
 }
 
 /** A plugin joins a result's pointer to whatever else the result had. This follows each part of such a text. */
-export function unjoined(reader: PackReader, piece: Stored, call: CallName): Stored[] {
+export function followJoinedPointers(reader: PackReader, piece: StoredPiece, call: CallName): StoredPiece[] {
   const text = readShortText(piece);
   if (!isPointer(text)) return [piece];
   const parts = text.split(/(?:^|\n)(\[lagan:[0-9a-f]{12} .*(?:\n>.*)*)/).filter(Boolean);
   const whole = parts.map((part) =>
-    followed(reader, { id: piece.id, kind: "text", bytes: textBytes(part) }, call),
+    followPointer(reader, { id: piece.id, kind: "text", bytes: textBytes(part) }, call),
   );
   return whole[0]!.id === piece.id ? [piece] : whole;
 }
@@ -92,7 +92,7 @@ export function listFields(reader: PackReader, input: Buffer): InputField[] {
   return flattenFields(value, [], spelled).map(([name, text]) => [
     name,
     placed.some(({ id }) => text.startsWith(`[lagan:${id} `))
-      ? followed(reader, { id: "", kind: "text", bytes: Buffer.from(text) }).bytes.toString()
+      ? followPointer(reader, { id: "", kind: "text", bytes: Buffer.from(text) }).bytes.toString()
       : text,
   ]);
 }
@@ -115,16 +115,20 @@ export function isEscapedJson({ kind, bytes }: Content): boolean {
 export const HEADING_LINES = 1;
 
 /** `media` are the images and documents of its result, which the text only names. */
-export function formatStoredCall(reader: PackReader, record: CallRecord): { bytes: Buffer; media: Stored[] } {
-  const read = (id: string, call?: CallName): Stored => followed(reader, { id, ...reader.recall(id) }, call);
+export function formatStoredCall(
+  reader: PackReader,
+  record: CallRecord,
+): { bytes: Buffer; media: StoredPiece[] } {
+  const read = (id: string, call?: CallName): StoredPiece =>
+    followPointer(reader, { id, ...reader.recall(id) }, call);
   const { tool, subject, turn, input } = record;
-  const results = record.results.flatMap((id) => unjoined(reader, read(id, record), record));
+  const results = record.results.flatMap((id) => followJoinedPointers(reader, read(id, record), record));
   const heading = `[lagan: a call of ${headline(tool, 100)}, in turn ${turn}]\n`;
   const chunks = [
     Buffer.from(heading),
     textBytes(input === undefined ? `${subject}\n` : formatFields(listFields(reader, read(input).bytes))),
   ];
-  const add = (title: string, parts: readonly Stored[]): void => {
+  const add = (title: string, parts: readonly StoredPiece[]): void => {
     for (const [i, { id, kind, bytes }] of parts.entries()) {
       if (chunks.findLast(({ length }) => length > 0)!.at(-1) !== 0x0a) chunks.push(Buffer.from("\n"));
       if (i === 0) chunks.push(Buffer.from(`[lagan: ${title}]\n`));
@@ -132,7 +136,7 @@ export function formatStoredCall(reader: PackReader, record: CallRecord): { byte
     }
   };
   add("its result", results);
-  const unescaped = (note: Stored): Stored =>
+  const unescaped = (note: StoredPiece): StoredPiece =>
     isEscapedJson(note) ? { ...note, bytes: textBytes(formatFields(listFields(reader, note.bytes))) } : note;
   const notes = record.notes.map((id) => unescaped(read(id)));
   add("what the client attached", notes);

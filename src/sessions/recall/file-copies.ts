@@ -7,11 +7,11 @@ import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
 import { inert, plural } from "../../base/text.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import { attempt, readWhole } from "../../system/files.ts";
-import { sessionsOfCuts } from "../search/stored.ts";
-import { listFields, type Stored } from "./call-text.ts";
+import { makeSessionDescriber } from "../search/stored.ts";
+import { listFields, type StoredPiece } from "./call-text.ts";
 import { idToShow, type CutPiece } from "./pieces.ts";
 
-interface FileCopy extends Stored {
+interface FileCopy extends StoredPiece {
   /** Says that the file on disk is no longer this, or that other files have the same name. */
   readonly note: string | undefined;
 }
@@ -101,7 +101,7 @@ const CHANGED = "has changed on disk since this copy.";
 /** Says how the file on disk differs from the copy, if it does. Its time of change counts only where content cannot tell. */
 function describeChange(
   file: string,
-  copy: Stored,
+  copy: StoredPiece,
   { piece, how }: CopyCandidate,
   input: JsonObject | undefined,
 ): string | undefined {
@@ -127,7 +127,7 @@ function describeChange(
 /** Undefined if only the end of its path is known, and `typed` does not supply the rest. */
 function placeOnDisk(home: string, { file, piece }: CopyCandidate, typed: string): string | undefined {
   if (path.isAbsolute(file)) return file;
-  const { project } = sessionsOfCuts(home)(piece.entry);
+  const { project } = makeSessionDescriber(home)(piece.entry);
   if (!path.isAbsolute(project)) return undefined;
   const guess = path.resolve(project, file.startsWith("…") ? typed : file);
   // A shell may have been in another folder, so a missing file proves nothing.
@@ -135,7 +135,11 @@ function placeOnDisk(home: string, { file, piece }: CopyCandidate, typed: string
 }
 
 /** The file whose path ends with `typed`, as the model last read it or wrote it whole. */
-export function latestCopy(home: string, pieces: readonly CutPiece[], typed: string): FileCopy | undefined {
+export function findLatestCopy(
+  home: string,
+  pieces: readonly CutPiece[],
+  typed: string,
+): FileCopy | undefined {
   const named = pieces.flatMap(toCandidate).filter((each) => isNamedBy(each, typed));
   const exact = named.filter(({ file }) => path.resolve(file) === path.resolve(typed));
   const candidates = exact.length > 0 ? exact : named;

@@ -1,15 +1,15 @@
 // What a conversation has taken over from others. A client that forks a session copies its pointers and logs, and tells
 // lagan nothing, so the ledger has no entry for the fork: only its transcript shows what it inherited.
 import { unlessFault } from "../../base/errors.ts";
-import { Terms } from "../../base/terms.ts";
+import { SearchTerms } from "../../base/terms.ts";
 import { PlacedFinder, type Passage } from "../../clients/passages.ts";
-import type { Placed } from "../../core/cut/placed.ts";
-import { withNested } from "../../store/content/keeping.ts";
-import { heldBy, isBeforeSummary, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
+import type { PlacedId } from "../../core/cut/placed.ts";
+import { collectStoredIds } from "../../store/content/keeping.ts";
+import { heldIds, isBeforeSummary, entrySessionId, type LedgerEntry } from "../../store/content/ledger.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import { isObserved, isOfClient, isPlainFile, listSessions, sessionId, USUAL } from "../find.ts";
 import { fileOfCut } from "../open.ts";
-import { holdsAll, passagesOf } from "../search/sources.ts";
+import { holdsAll, readFilePassages } from "../search/sources.ts";
 
 /** A session, with its file if that is known. */
 export interface SessionRef {
@@ -17,14 +17,14 @@ export interface SessionRef {
   readonly file?: string | undefined;
 }
 
-export function sessionIn(folders: readonly string[], id: string): SessionRef {
+export function locateSession(folders: readonly string[], id: string): SessionRef {
   return { id, file: listSessions(folders, undefined, id).files.find((file) => sessionId(file) === id) };
 }
 
 /** What cuts placed in a transcript. With `bytes`, `file` only says which client's it is. */
-export function scanPlaced(file: string, bytes?: Buffer): Placed[] {
+export function scanPlaced(file: string, bytes?: Buffer): PlacedId[] {
   const finder = new PlacedFinder();
-  passagesOf(file, {
+  readFilePassages(file, {
     bytes,
     wants: (raw) => raw.includes("[lagan:") || raw.includes('"tool_use"'),
     visit: (passage) => finder.see(passage),
@@ -35,11 +35,11 @@ export function scanPlaced(file: string, bytes?: Buffer): Placed[] {
 
 /** Quick. Only the usual client's plain files can be ruled out by their raw bytes. */
 const mayHavePointers = (file: string): boolean =>
-  !isPlainFile(file) || !isOfClient(file, USUAL) || holdsAll(file, new Terms(["lagan:"]).sieves);
+  !isPlainFile(file) || !isOfClient(file, USUAL) || holdsAll(file, new SearchTerms(["lagan:"]).sieves);
 
 function readSummaries(file: string): Passage[] {
   const summaries: Passage[] = [];
-  passagesOf(file, {
+  readFilePassages(file, {
     wants: (raw) => raw.includes("isCompactSummary"),
     visit(passage) {
       if (passage.kind === "summary") summaries.push(passage);
@@ -65,8 +65,8 @@ function findEntriesBehindSummaries(
         (each) => each.at === at && each.text === text,
       );
     const near = stored.filter((entry) => Math.abs(at - Date.parse(entry.at)) < SUMMARY_TAKES_MS);
-    const sessions = new Set(near.filter(hasSameSummary).map(sessionIdOf));
-    return others.filter((entry) => sessions.has(sessionIdOf(entry)) && Date.parse(entry.at) <= at);
+    const sessions = new Set(near.filter(hasSameSummary).map(entrySessionId));
+    return others.filter((entry) => sessions.has(entrySessionId(entry)) && Date.parse(entry.at) <= at);
   });
 }
 
@@ -88,11 +88,11 @@ export function findInheritedIds(
 ): Set<string> {
   if (others.length === 0 || isObserved(file)) return new Set();
   const placed = mayHavePointers(file) ? scanPlaced(file) : [];
-  const named = withNested(reader, placed);
+  const named = collectStoredIds(reader, placed);
   return new Set([
     ...named,
     ...others.flatMap((entry) => listIdsBeforeLogs(entry, named)),
-    ...findEntriesBehindSummaries(home, file, others).flatMap(heldBy),
+    ...findEntriesBehindSummaries(home, file, others).flatMap(heldIds),
   ]);
 }
 
@@ -105,7 +105,7 @@ export function findHeirs(
 ): string[] {
   if (ids.size === 0) return [];
   const reader = new PackReader(home);
-  const own = new Set(entries.map(sessionIdOf));
+  const own = new Set(entries.map(entrySessionId));
   const isHeir = (file: string): boolean =>
     [...findInheritedIds(home, file, entries, reader)].some((id) => ids.has(id));
   const others = listSessions(folders).files.filter((file) => !own.has(sessionId(file)));

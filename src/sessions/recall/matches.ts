@@ -3,16 +3,16 @@
 import { unlessFault } from "../../base/errors.ts";
 import { eachString } from "../../base/json.ts";
 import { getOrInsert, sumBy } from "../../base/lists.ts";
-import { grouped, plural } from "../../base/text.ts";
+import { formatThousands, plural } from "../../base/text.ts";
 import { modelTable } from "../../core/billing/models.ts";
-import { clippedMatches, parsePattern } from "../../core/cut/excerpt.ts";
-import { saidIn } from "../../core/cut/log-text.ts";
+import { clipMatches, parsePattern } from "../../core/cut/excerpt.ts";
+import { keepSaidLines } from "../../core/cut/log-text.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import { openFile } from "../open.ts";
 import { HEADING_LINES, isEscapedJson } from "./call-text.ts";
 import type { SessionRef } from "./inherited.ts";
-import { idToShow, piecesCutFrom, plainText, type CutPiece } from "./pieces.ts";
-import { limited } from "./recall.ts";
+import { idToShow, listCutPieces, plainText, type CutPiece } from "./pieces.ts";
+import { withPatternTimeLimit } from "./recall.ts";
 
 /** The hits in one piece. */
 export interface Matches {
@@ -38,9 +38,9 @@ function findHits(lines: readonly string[], pattern: RegExp): LineHit[] {
     if (whole === "") return [];
     const [number = "", digits] = READ_NUMBER.exec(whole) ?? [];
     // Without the number, `^` finds the start of the file's own line.
-    const bare = number === "" ? [] : clippedMatches(whole.slice(number.length), pattern);
+    const bare = number === "" ? [] : clipMatches(whole.slice(number.length), pattern);
     const kept = Number(digits) === i + 1 ? "" : number.trimStart();
-    const texts = bare.length > 0 ? bare.map((text) => kept + text) : clippedMatches(whole, pattern);
+    const texts = bare.length > 0 ? bare.map((text) => kept + text) : clipMatches(whole, pattern);
     return texts.map((text) => ({ line: i + 1, text }));
   });
 }
@@ -85,11 +85,11 @@ function labelHits(piece: CutPiece, hits: readonly LineHit[]): Matches {
 export function searchCut(home: string, session: SessionRef, grep: string): Matches[] {
   const pattern = parsePattern(grep);
   const reader = new PackReader(home);
-  const pieces = piecesCutFrom(home, session).toReversed();
+  const pieces = listCutPieces(home, session).toReversed();
   const texts = pieces.map((piece) => plainText(reader, piece));
-  const found = limited({ grep }, () =>
+  const found = withPatternTimeLimit({ grep }, () =>
     pieces.map(({ role }, i) =>
-      findHits(role === "log" ? saidIn(texts[i]!) : texts[i]!.split(/\r?\n/), pattern),
+      findHits(role === "log" ? keepSaidLines(texts[i]!) : texts[i]!.split(/\r?\n/), pattern),
     ),
   );
   const windows = new Map<string, string>();
@@ -108,7 +108,7 @@ export function searchCut(home: string, session: SessionRef, grep: string): Matc
 const formatHeading = ({ id, what }: Matches): string => `[lagan:${id}] ${what}`;
 
 /** Each piece gives one hit in its turn, so that a noisy one cannot crowd out the others. */
-export function matchesText(all: readonly Matches[]): string {
+export function formatMatches(all: readonly Matches[]): string {
   const shown = all.map((): string[] => []);
   const total = sumBy(all, ({ hits }) => hits.length);
   let left = total;
@@ -124,6 +124,6 @@ export function matchesText(all: readonly Matches[]): string {
       left--;
     }
   }
-  const rest = `[lagan: ${grouped(left)} more of ${plural(total, "hit")} left out. Narrow the pattern, or give it with an id or a path.]\n`;
+  const rest = `[lagan: ${formatThousands(left)} more of ${plural(total, "hit")} left out. Narrow the pattern, or give it with an id or a path.]\n`;
   return shown.flat().join("") + (left > 0 ? rest : "");
 }

@@ -5,35 +5,35 @@
 import { unlessFault } from "../../base/errors.ts";
 import { isObject, parseJson } from "../../base/json.ts";
 import { addIfNew, maxBy } from "../../base/lists.ts";
-import { Terms } from "../../base/terms.ts";
+import { SearchTerms } from "../../base/terms.ts";
 import { headline, plural } from "../../base/text.ts";
 import type { CallRecord } from "../../core/cut/call-record.ts";
 import { opensStoredLog, replaceLogs } from "../../core/cut/log-text.ts";
-import { CALL_INPUT, isPointer, pointerIdsIn } from "../../core/cut/pointer.ts";
+import { CALL_INPUT, isPointer, findPointerIds } from "../../core/cut/pointer.ts";
 import {
-  heldBy,
+  heldIds,
   isBeforeSummary,
   readLedger,
-  sessionIdOf,
+  entrySessionId,
   type LedgerEntry,
 } from "../../store/content/ledger.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import { isThere } from "../find.ts";
 import { fileOfCut } from "../open.ts";
-import { passagesOf } from "../search/sources.ts";
+import { readFilePassages } from "../search/sources.ts";
 import {
   listFields,
   formatFields,
   findStored,
-  followed,
+  followPointer,
   isEscapedJson,
   recordPartIds,
-  recordIn,
-  type Stored,
+  parseStoredRecord,
+  type StoredPiece,
 } from "./call-text.ts";
 import { findInheritedIds, type SessionRef } from "./inherited.ts";
 
-export interface LabelledPiece extends Stored {
+export interface LabelledPiece extends StoredPiece {
   /** An input is JSON. Whatever is neither that nor a log counts as a result. */
   readonly role: "result" | "input" | "log";
   /** What its pointer says or would say, or else its first words. */
@@ -54,7 +54,7 @@ const OPENING_BYTES = 400;
 
 /** The cuts that stand in a session, or else those that were made of it for its forks. */
 function selectCuts(entries: readonly LedgerEntry[], session: string): LedgerEntry[] {
-  const own = entries.filter((entry) => sessionIdOf(entry) === session);
+  const own = entries.filter((entry) => entrySessionId(entry) === session);
   return own.length > 0
     ? own
     : entries.filter((entry) => entry.kind === "fork" && entry.sourceId === session);
@@ -66,7 +66,7 @@ function notePointers(text: string, labels: Map<string, string>): void {
     labels.set(id!, what!);
 }
 
-function describeSize({ kind, bytes }: Stored): string {
+function describeSize({ kind, bytes }: StoredPiece): string {
   if (kind === "binary") return "image or document";
   let lines = bytes.at(-1) === 0x0a ? 0 : 1;
   for (let at = bytes.indexOf(0x0a); at >= 0; at = bytes.indexOf(0x0a, at + 1)) lines++;
@@ -76,21 +76,21 @@ function describeSize({ kind, bytes }: Stored): string {
 function piecesOfCall(
   reader: PackReader,
   call: NonNullable<LabelledPiece["call"]>,
-  near: Map<string, Stored>,
+  near: Map<string, StoredPiece>,
 ): LabelledPiece[] {
   const name = headline(`${call.tool.replace(/^mcp__.*__/, "")} ${call.subject}`, 72);
   return recordPartIds(call).flatMap((id): LabelledPiece[] => {
     const content = near.get(id) ?? reader.find(id);
     if (!content) return [];
     const isNote = !call.results.includes(id);
-    const piece = followed(reader, { ...content, id }, isNote ? undefined : call);
+    const piece = followPointer(reader, { ...content, id }, isNote ? undefined : call);
     if (id === call.input) return [{ ...piece, role: "input", what: `${name}, ${CALL_INPUT}`, call }];
     const what = `${name}, ${isNote ? "attached, " : ""}${describeSize(piece)}`;
     return [{ ...piece, role: "result", what, call, isCutAgain: piece.id !== id }];
   });
 }
 
-function pieceWithoutRecord(piece: Stored, label: string | undefined): LabelledPiece {
+function pieceWithoutRecord(piece: StoredPiece, label: string | undefined): LabelledPiece {
   if (piece.kind === "binary") return { ...piece, role: "result", what: label ?? "an image or a document" };
   const opening = piece.bytes.toString("utf8", 0, OPENING_BYTES);
   if (opensStoredLog(opening)) return { ...piece, role: "log", what: `log, ${describeSize(piece)}` };
@@ -102,7 +102,7 @@ function pieceWithoutRecord(piece: Stored, label: string | undefined): LabelledP
 /** Whether a text has nothing of its own to find: it is a listing, or a bare pointer to something stored. */
 function hasOnlyPointers(reader: PackReader, text: string): boolean {
   if (/^(?!\[lagan:|>|<).+$/m.test(text)) return false;
-  const ids = pointerIdsIn(text);
+  const ids = findPointerIds(text);
   return (ids.length > 1 || !text.includes("\n>")) && ids.some((id) => reader.find(id));
 }
 
@@ -112,11 +112,11 @@ function hasOnlyPointers(reader: PackReader, text: string): boolean {
  */
 export function labelPieces(
   reader: PackReader,
-  stored: readonly Stored[],
+  stored: readonly StoredPiece[],
   labels = new Map<string, string>(),
 ): LabelledPiece[] {
   const near = new Map(stored.map((piece) => [piece.id, piece]));
-  const records = new Map(stored.map((piece) => [piece.id, recordIn(piece)]));
+  const records = new Map(stored.map((piece) => [piece.id, parseStoredRecord(piece)]));
   const parts = new Set([...records.values()].flatMap((record) => (record ? recordPartIds(record) : [])));
   const own = stored.filter(({ id, kind, bytes }) => {
     if (parts.has(id)) return false;
@@ -145,7 +145,7 @@ function pointerLabels(
   if (own !== undefined) files.add(own);
   for (const file of [...files].filter(isThere))
     unlessFault(() =>
-      passagesOf(file, {
+      readFilePassages(file, {
         wants: (raw) => raw.includes("[lagan:"),
         visit: ({ text }) => notePointers(text, labels),
       }),
@@ -189,13 +189,13 @@ function orderPieces(cuts: readonly (readonly CutPiece[])[]): CutPiece[] {
  * What was cut from a session, and what it inherited, in the order of the conversation. Content that several calls
  * share is labelled with the latest.
  */
-export function piecesCutFrom(home: string, session: SessionRef): CutPiece[] {
+export function listCutPieces(home: string, session: SessionRef): CutPiece[] {
   const all = readLedger(home).entries;
   const entries = selectCuts(all, session.id);
   const reader = new PackReader(home);
   const main = entries.find(
     (entry) =>
-      sessionIdOf(entry) === session.id &&
+      entrySessionId(entry) === session.id &&
       (entry.kind === "fork" || (entry.kind !== "proxy" && !entry.agentId)),
   );
   const file = session.file ?? (main && fileOfCut(home, main));
@@ -203,7 +203,7 @@ export function piecesCutFrom(home: string, session: SessionRef): CutPiece[] {
   const others = all.filter((entry) => !isOwn.has(entry));
   const inherited =
     (file && unlessFault(() => findInheritedIds(home, file, others, reader))) || new Set<string>();
-  for (const id of entries.flatMap(heldBy)) inherited.delete(id);
+  for (const id of entries.flatMap(heldIds)) inherited.delete(id);
   const labels = pointerLabels(home, entries, file);
   const seen = new Set<string>();
   const readCut = (entry: LedgerEntry, ids: readonly string[], from = fileOfCut(home, entry)): CutPiece[] => {
@@ -217,7 +217,7 @@ export function piecesCutFrom(home: string, session: SessionRef): CutPiece[] {
   const isInherited = (id: string): boolean => inherited.has(id);
   return orderPieces([
     ...(inherited.size > 0 ? others : []).map((entry) =>
-      readCut(entry, heldBy(entry).filter(isInherited), file),
+      readCut(entry, heldIds(entry).filter(isInherited), file),
     ),
     ...entries.flatMap((entry) => [
       readCut(entry, (entry.kind === "fork" && entry.inherited) || []),
@@ -245,7 +245,7 @@ export function piecesWithWords(
   pieces: readonly CutPiece[],
   words: readonly string[],
 ): CutPiece[] {
-  const terms = new Terms(words);
+  const terms = new SearchTerms(words);
   const reader = new PackReader(home);
   const found = pieces.filter(
     (piece) => piece.role !== "log" && terms.find(`${piece.what}\n${plainText(reader, piece)}`),

@@ -4,7 +4,7 @@ import { unlessFault } from "../../base/errors.ts";
 import { eachString } from "../../base/json.ts";
 import type { Sieve } from "../../base/terms.ts";
 import type { PassageKind, PassageRequest, PassagesRead } from "../../clients/passages.ts";
-import { clientOf, nameOfCopy } from "../../clients/registry.ts";
+import { identifyClient, nameSnapshotCopy } from "../../clients/registry.ts";
 import { modelTable } from "../../core/billing/models.ts";
 import type { BlockKind } from "../../core/conversation/conversation.ts";
 import { readWhole, withFile } from "../../system/files.ts";
@@ -15,14 +15,14 @@ import {
   listBilledFiles,
   fileRole,
   sessionId,
-  stateOf,
+  statSession,
   withoutLeftovers,
   withoutSecondViews,
   type ClientChoice,
 } from "../find.ts";
 import { notBefore } from "./times.ts";
 
-export interface Source {
+export interface SearchSource {
   readonly where: "session" | "subagent" | "snapshot" | "cut";
   /** A file, or a snapshot's name. */
   readonly name: string;
@@ -53,7 +53,7 @@ export const holdsAll = (file: string, sieves: readonly Sieve[]): boolean =>
   withFile(file, (fd) => sieves.every((sieve) => fileMatches(fd, sieve)));
 
 function windowPassages(file: string, { visit }: PassageRequest): PassagesRead {
-  const window = clientOf(file).reading.open(file, modelTable(), false).window();
+  const window = identifyClient(file).reading.open(file, modelTable(), false).window();
   const prompts: { at: number; text: string }[] = [];
   for (const block of window.conversation.blocks) {
     const kind = KINDS[block.kind];
@@ -68,40 +68,40 @@ function windowPassages(file: string, { visit }: PassageRequest): PassagesRead {
   return { ...window.facts, activeAt: window.summary.activeAt ?? 0, prompts };
 }
 
-export const passagesOf = (file: string, request: PassageRequest): PassagesRead =>
-  (clientOf(file).reading.passages ?? windowPassages)(file, request);
+export const readFilePassages = (file: string, request: PassageRequest): PassagesRead =>
+  (identifyClient(file).reading.passages ?? windowPassages)(file, request);
 
-/** A name by which `passagesOf` can tell the client of a snapshot's file. Subagents' files keep their own. */
+/** A name by which `readFilePassages` can tell the client of a snapshot's file. Subagents' files keep their own. */
 export const nameStoredFile = (file: { path: string }, session: string, bytes: Buffer): string =>
-  file.path.includes("/") ? path.basename(file.path) : nameOfCopy(session, bytes);
+  file.path.includes("/") ? path.basename(file.path) : nameSnapshotCopy(session, bytes);
 
 export const NO_PASSAGES: PassageRequest = { wants: () => false, visit: () => undefined };
 
 /** When each prompt was given, in the files that a session left behind by going back. Some of them it has kept. */
 export const promptTimesLeftBehind = (file: string): number[] =>
-  (clientOf(file).files.relatedPaths?.(file) ?? [])
+  (identifyClient(file).files.relatedPaths?.(file) ?? [])
     .filter((each) => fileRole(each) === "session" && sessionId(each) === sessionId(file))
-    .flatMap((each) => passagesOf(each, NO_PASSAGES).prompts.map(({ at }) => at));
+    .flatMap((each) => readFilePassages(each, NO_PASSAGES).prompts.map(({ at }) => at));
 
 /** A title that the client keeps elsewhere is not in the file's bytes. */
 function titleHolds(file: string, sieves: readonly Sieve[]): boolean {
-  const title = Buffer.from(stateOf(file).named?.title ?? "").toString("latin1");
+  const title = Buffer.from(statSession(file).named?.title ?? "").toString("latin1");
   return title !== "" && sieves.some(({ pattern }) => pattern.test(title));
 }
 
 function endsBefore(file: string, time: number): boolean {
-  const { timeKey } = clientOf(file).files;
+  const { timeKey } = identifyClient(file).files;
   return timeKey !== undefined && isPlainFile(file) && !holdsAll(file, [notBefore(timeKey, time)]);
 }
 
-function savedOutput(output: string, file: string): Source {
+function savedOutput(output: string, file: string): SearchSource {
   return {
     where: "session",
     name: file,
     isSavedOutput: true,
     mayHold: (sieves) => holdsAll(output, sieves),
     read({ visit }) {
-      const about = passagesOf(file, NO_PASSAGES);
+      const about = readFilePassages(file, NO_PASSAGES);
       visit({ kind: "result", text: readWhole(output).toString(), at: 0, prompt: 0 });
       return about;
     },
@@ -111,32 +111,32 @@ function savedOutput(output: string, file: string): Source {
 export function fileSources(
   folders: readonly string[],
   client: ClientChoice,
-): { sources: Source[]; faults: string[]; warnings: string[] } {
+): { sources: SearchSource[]; faults: string[]; warnings: string[] } {
   const { files, faults, warnings } = listBilledFiles(folders, client);
   const wanted = withoutSecondViews(files).filter(
-    (file) => clientOf(file).files.roleOf(path.basename(file)) !== "log",
+    (file) => identifyClient(file).files.classify(path.basename(file)) !== "log",
   );
   const current = new Set(withoutLeftovers(wanted));
-  const sources = wanted.flatMap((file): Source[] => [
+  const sources = wanted.flatMap((file): SearchSource[] => [
     {
       get where() {
         return fileRole(file) === "agent" ? "subagent" : "session";
       },
       name: file,
       get changedAt() {
-        return unlessFault(() => stateOf(file).mtimeMs);
+        return unlessFault(() => statSession(file).mtimeMs);
       },
       isLeftover: !current.has(file),
       isObserved: isObserved(file),
       mayHold: (sieves) =>
-        !clientOf(file).reading.passages ||
+        !identifyClient(file).reading.passages ||
         !isPlainFile(file) ||
         holdsAll(file, sieves) ||
         titleHolds(file, sieves),
       endsBefore: (time) => endsBefore(file, time),
-      read: (request) => passagesOf(file, request),
+      read: (request) => readFilePassages(file, request),
     },
-    ...(clientOf(file).files.savedOutputs?.(file) ?? []).map((output) => savedOutput(output, file)),
+    ...(identifyClient(file).files.savedOutputs?.(file) ?? []).map((output) => savedOutput(output, file)),
   ]);
   return { sources, faults, warnings };
 }

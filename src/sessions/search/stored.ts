@@ -5,10 +5,10 @@ import { parseJson } from "../../base/json.ts";
 import { addIfNew, getOrInsert } from "../../base/lists.ts";
 import { once } from "../../base/remember.ts";
 import type { Sieve } from "../../base/terms.ts";
-import { passagesIn, type Passage, type PassagesRead } from "../../clients/passages.ts";
-import { saidIn } from "../../core/cut/log-text.ts";
+import { splitPassages, type Passage, type PassagesRead } from "../../clients/passages.ts";
+import { keepSaidLines } from "../../core/cut/log-text.ts";
 import { readRecords } from "../../store/billing/call-records.ts";
-import { heldBy, readLedger, sessionIdOf, type LedgerEntry } from "../../store/content/ledger.ts";
+import { heldIds, readLedger, entrySessionId, type LedgerEntry } from "../../store/content/ledger.ts";
 import { idOfDigest } from "../../store/content/pack-index.ts";
 import { listPieces, PackReader } from "../../store/content/packs.ts";
 import {
@@ -22,7 +22,7 @@ import { isThere } from "../find.ts";
 import { fileOfCut } from "../open.ts";
 import { findStored } from "../recall/call-text.ts";
 import { idToShow, labelPieces, type LabelledPiece } from "../recall/pieces.ts";
-import { holdsAll, nameStoredFile, NO_PASSAGES, passagesOf, type Source } from "./sources.ts";
+import { holdsAll, nameStoredFile, NO_PASSAGES, readFilePassages, type SearchSource } from "./sources.ts";
 
 function fileHolds(file: StoredFile, packs: PackReader, { pattern }: Sieve): boolean {
   let tail = "";
@@ -34,7 +34,7 @@ function fileHolds(file: StoredFile, packs: PackReader, { pattern }: Sieve): boo
   return false;
 }
 
-function snapshotSources(snapshot: Snapshot, packs: PackReader): Source[] {
+function snapshotSources(snapshot: Snapshot, packs: PackReader): SearchSource[] {
   const { name, files, sessionId: id, title, project, createdAt } = snapshot;
   return files
     .filter((file) => /\.(?:jsonl|txt)$/i.test(file.path))
@@ -46,20 +46,21 @@ function snapshotSources(snapshot: Snapshot, packs: PackReader): Source[] {
         const bytes = Buffer.concat([...readStoredFile(file, packs)]);
         if (/\.txt$/i.test(file.path))
           request.visit({ kind: "result", text: bytes.toString(), at: 0, prompt: 0 });
-        else passagesOf(nameStoredFile(file, id, bytes), { ...request, bytes });
+        else readFilePassages(nameStoredFile(file, id, bytes), { ...request, bytes });
         return { id, title, project, forkOf: null, activeAt: Date.parse(createdAt), prompts: [] };
       },
     }));
 }
 
 /** What is still known of the session in which a cut stands. Its transcript may be gone. */
-export function sessionsOfCuts(home: string): (entry: LedgerEntry) => PassagesRead {
+export function makeSessionDescriber(home: string): (entry: LedgerEntry) => PassagesRead {
   const billed = once(() => new Map(readRecords(home).batches.map(({ origin }) => [origin.session, origin])));
   return (entry) => {
-    const id = sessionIdOf(entry);
+    const id = entrySessionId(entry);
     const file = fileOfCut(home, entry);
     const forkOf = entry.kind === "fork" ? entry.sourceId : null;
-    const read = (each: string): PassagesRead | undefined => unlessFault(() => passagesOf(each, NO_PASSAGES));
+    const read = (each: string): PassagesRead | undefined =>
+      unlessFault(() => readFilePassages(each, NO_PASSAGES));
     const known =
       read(file) ??
       (entry.kind === "fork" ? read(entry.sourcePath) : undefined) ??
@@ -74,13 +75,13 @@ export function sessionsOfCuts(home: string): (entry: LedgerEntry) => PassagesRe
 
 function toPassage({ role, bytes, call, what }: LabelledPiece): Pick<Passage, "kind" | "text" | "call"> {
   const text = bytes.toString();
-  if (role === "log") return { kind: "reply", text: saidIn(text).join("\n").trim() };
+  if (role === "log") return { kind: "reply", text: keepSaidLines(text).join("\n").trim() };
   const input = role === "input" ? parseJson(text) : undefined;
   const name = call?.tool ?? /^\w+/.exec(what)?.[0] ?? "";
-  return passagesIn([{ name, input }], () => "input")[0] ?? { kind: role, text };
+  return splitPassages([{ name, input }], () => "input")[0] ?? { kind: role, text };
 }
 
-function cutSources(home: string, packs: PackReader, faults: string[]): Source[] {
+function cutSources(home: string, packs: PackReader, faults: string[]): SearchSource[] {
   const { entries, faults: lacking } = readLedger(home);
   faults.push(...lacking);
   if (entries.length === 0) return [];
@@ -91,13 +92,15 @@ function cutSources(home: string, packs: PackReader, faults: string[]): Source[]
   const sifted = new Map<string, boolean>();
   const holds = (pack: string, sieves: readonly Sieve[]): boolean =>
     getOrInsert(sifted, pack, () => holdsAll(pack, sieves));
-  const describe = sessionsOfCuts(home);
+  const describe = makeSessionDescriber(home);
   return entries.map((entry) => {
     // A piece is searched once for each project that holds it.
-    const ids = heldBy(entry).filter((id) => packOf.has(id) && addIfNew(claimed, id + (entry.project ?? "")));
+    const ids = heldIds(entry).filter(
+      (id) => packOf.has(id) && addIfNew(claimed, id + (entry.project ?? "")),
+    );
     return {
       where: "cut",
-      name: sessionIdOf(entry),
+      name: entrySessionId(entry),
       mayHold: (sieves) => ids.some((id) => holds(packOf.get(id)!, sieves)),
       read({ wants, visit }) {
         for (const piece of labelPieces(packs, findStored(packs, ids))) {
@@ -114,7 +117,7 @@ function cutSources(home: string, packs: PackReader, faults: string[]): Source[]
   });
 }
 
-export function storedSources(home: string): { sources: Source[]; faults: string[] } {
+export function storedSources(home: string): { sources: SearchSource[]; faults: string[] } {
   const { snapshots, faults } = listSnapshots(home);
   const packs = new PackReader(home);
   const sources = snapshots.flatMap((snapshot) => snapshotSources(snapshot, packs));

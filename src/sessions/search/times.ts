@@ -1,7 +1,7 @@
 // Tells from a file's raw bytes that all of its records are older than some time, without splitting it into lines.
 import { parseJson } from "../../base/json.ts";
 import type { Sieve } from "../../base/terms.ts";
-import { timeOf } from "../../base/time.ts";
+import { parseEpochMs } from "../../base/time.ts";
 
 const QUOTE = 0x22;
 const LOWER_CASE = 0x20;
@@ -18,7 +18,7 @@ export function notBefore(key: string, time: number): Sieve {
   function test(raw: string): boolean {
     if (!raw.startsWith(quoted)) return ESCAPED_LETTER.test(raw);
     const value = VALUE.exec(raw.slice(quoted.length))?.[1] ?? "";
-    return !(timeOf(parseJson(value)) < time);
+    return !(parseEpochMs(parseJson(value)) < time);
   }
   return {
     pattern: { test },

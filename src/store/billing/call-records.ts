@@ -15,7 +15,7 @@ import path from "node:path";
 import { LaganError, recovering } from "../../base/errors.ts";
 import { groupBy } from "../../base/lists.ts";
 import type { Charge } from "../../core/billing/charge.ts";
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 import { writeWhole } from "../../system/drafts.ts";
 import { attempt, errorCode, listFiles } from "../../system/files.ts";
 import { defineFormat } from "../formats/format.ts";
@@ -61,7 +61,7 @@ export interface Origin {
 
 /** Raised whenever a scan changes its meaning, so that a new scan of an unchanged file has a later generation. */
 const SCAN_REVISION = 4;
-export const generationOf = (changedAt: number): number => changedAt + SCAN_REVISION / 1000;
+export const scanGeneration = (changedAt: number): number => changedAt + SCAN_REVISION / 1000;
 
 export interface Batch {
   readonly origin: Origin;
@@ -88,7 +88,7 @@ export function writeSegment(home: string, batches: readonly Batch[]): string {
     batches.map(({ origin, table }) => ({ ...origin, texts: table.texts, rows: rowCount(table) })),
     batches.map(({ table }) => table.words),
   );
-  const digest = digestOf(body);
+  const digest = sha256Hex(body);
   const file = path.join(callsFolder(home), `${digest.slice(0, 32)}.calls`);
   writeWhole(file, sealedHeader(CALLS, digest), body);
   return file;

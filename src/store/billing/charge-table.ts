@@ -10,7 +10,7 @@
 // Reports visit a million rows, so most functions here read a few words in place. Only `readCharge` builds an object.
 import type { Charge } from "../../core/billing/charge.ts";
 import { MISS_CAUSES, type MissCause } from "../../core/billing/misses.ts";
-import type { Terms } from "../../core/billing/usage.ts";
+import type { ServiceTerms } from "../../core/billing/usage.ts";
 import { EFFORTS } from "../../core/cut/effort.ts";
 
 export interface ChargeTable {
@@ -46,7 +46,7 @@ const UNITS_PER_USD = 1e7;
 /** How many values one word has. */
 const WORD = 2 ** 32;
 
-/** The bits of `FLAGS`. `Charge` and `Terms` say what each means, and `recorded` is set if there is a recorded cost. */
+/** The bits of `FLAGS`. `Charge` and `ServiceTerms` say what each means, and `recorded` is set if there is a recorded cost. */
 const FLAG = {
   fast: 1,
   regional: 2,
@@ -63,7 +63,7 @@ const EFFORT_SHIFT = 12;
 const THREE_BITS = 7;
 
 /** The terms for each value of the three lowest flags, so that charges share these objects. */
-const TERMS = Array.from({ length: THREE_BITS + 1 }, (_, flags): Terms => ({
+const TERMS = Array.from({ length: THREE_BITS + 1 }, (_, flags): ServiceTerms => ({
   fast: (flags & FLAG.fast) !== 0,
   regional: (flags & FLAG.regional) !== 0,
   batch: (flags & FLAG.batch) !== 0,

@@ -3,7 +3,7 @@
 // A shard is a sealed, packed file: `ShardIndex` as JSON, and then each extract's bytes in that order.
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 import { listFiles } from "../../system/files.ts";
 import { defineFormat } from "../formats/format.ts";
 import { pack, readPacked, writePacked } from "../formats/packed.ts";
@@ -21,7 +21,7 @@ interface ShardIndex {
 }
 
 export const shardFile = (home: string, kind: string, transcript: string): string =>
-  path.join(extractsFolder(home), `${kind}-${digestOf(Buffer.from(transcript))[0]}`);
+  path.join(extractsFolder(home), `${kind}-${sha256Hex(Buffer.from(transcript))[0]}`);
 
 export const shardFiles = (home: string, kind: string): string[] =>
   listFiles(extractsFolder(home)).filter((file) => path.basename(file).startsWith(`${kind}-`));

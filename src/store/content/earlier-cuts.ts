@@ -2,17 +2,17 @@
 import { once } from "../../base/remember.ts";
 import type { Carrier } from "../../core/cut/cleared.ts";
 import type { ReadStored } from "../../core/cut/old-cuts.ts";
-import { heldBy, isMove, readLedger, sessionIdOf, type LedgerEntry } from "./ledger.ts";
+import { heldIds, isMove, readLedger, entrySessionId, type LedgerEntry } from "./ledger.ts";
 import { PackReader } from "./packs.ts";
 
 export interface EarlierCuts {
   readonly read: ReadStored;
   /** The ids of all that the ledger keeps for a session itself. */
-  heldFor(sessionId: string): Set<string>;
+  heldIds(sessionId: string): Set<string>;
   /** The files that a session was forked from, nearest first. They may be gone. */
-  sourcesOf(sessionId: string): string[];
+  listSources(sessionId: string): string[];
   /** The logs made in a session and in its sources, oldest first, and whether the client is known to clear them. */
-  logsOf(sessionId: string): { readonly carriers: readonly Carrier[]; readonly cleared: boolean };
+  listLogs(sessionId: string): { readonly carriers: readonly Carrier[]; readonly cleared: boolean };
 }
 
 export function earlierCuts(home: string): EarlierCuts {
@@ -25,7 +25,7 @@ export function earlierCuts(home: string): EarlierCuts {
       .toReversed()
       .filter((entry) => {
         // What came before a move is another client's.
-        if (!sessions.has(sessionIdOf(entry)) || isMove(entry)) return false;
+        if (!sessions.has(entrySessionId(entry)) || isMove(entry)) return false;
         if (entry.kind === "fork") sessions.add(entry.sourceId);
         return true;
       });
@@ -35,11 +35,11 @@ export function earlierCuts(home: string): EarlierCuts {
       const content = packs().find(id);
       return content?.kind === "text" ? content.bytes.toString() : undefined;
     },
-    heldFor: (sessionId) =>
-      new Set(ledger().flatMap((entry) => (sessionIdOf(entry) === sessionId ? heldBy(entry) : []))),
-    sourcesOf: (sessionId) =>
+    heldIds: (sessionId) =>
+      new Set(ledger().flatMap((entry) => (entrySessionId(entry) === sessionId ? heldIds(entry) : []))),
+    listSources: (sessionId) =>
       listLineage(sessionId).flatMap((entry) => (entry.kind === "fork" && entry.sourcePath) || []),
-    logsOf(sessionId) {
+    listLogs(sessionId) {
       const entries = listLineage(sessionId);
       return {
         carriers: entries.toReversed().flatMap(({ carriers = [] }) => carriers),

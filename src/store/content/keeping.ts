@@ -7,8 +7,8 @@ import type { Block } from "../../core/conversation/conversation.ts";
 import type { Carrier } from "../../core/cut/cleared.ts";
 import type { Cut } from "../../core/cut/cut.ts";
 import { draftCut, type CutSource, type TemplatePiece, type WrittenCut } from "../../core/cut/edits.ts";
-import { namedBy, type Placed } from "../../core/cut/placed.ts";
-import { pointerIdsIn } from "../../core/cut/pointer.ts";
+import { listNamedIds, type PlacedId } from "../../core/cut/placed.ts";
+import { findPointerIds } from "../../core/cut/pointer.ts";
 import type { Content } from "../../system/content.ts";
 import { idOfDigest } from "./pack-index.ts";
 import type { PackReader } from "./packs.ts";
@@ -62,27 +62,27 @@ export interface KeptCut extends WrittenCut {
   readonly carriers: readonly Carrier[] | undefined;
 }
 
-/** Stores a cut, and gives its edits. `contentOf` gives a block's exact bytes. */
+/** Stores a cut, and gives its edits. `blockContent` gives a block's exact bytes. */
 export function keepCut(
   cut: Cut,
   source: Pick<CutSource, "blocks" | "advice" | "unfolded"> & {
-    readonly contentOf: (block: Block) => Content;
+    readonly blockContent: (block: Block) => Content;
   },
   put: Put,
 ): KeptCut {
   // A block is read to be stored, and then again for its line in a log, so the current step's are remembered.
   const ofStep = new Map<Block, Content>();
   let step = NaN;
-  const contentOf = (block: Block): Content => {
+  const blockContent = (block: Block): Content => {
     if (block.step !== step) ofStep.clear();
     step = block.step;
-    return getOrInsert(ofStep, block, () => source.contentOf(block));
+    return getOrInsert(ofStep, block, () => source.blockContent(block));
   };
   const keeper = new Keeper(put);
   const finish = draftCut(cut, {
     ...source,
-    textOf: (block) => contentOf(block).bytes.toString(),
-    store: (piece) => ("block" in piece ? keeper.add(contentOf(piece.block)) : keeper.addTemplate(piece)),
+    textOf: (block) => blockContent(block).bytes.toString(),
+    store: (piece) => ("block" in piece ? keeper.add(blockContent(piece.block)) : keeper.addTemplate(piece)),
   });
   const { ids, carriers, held, selfContained } = keeper;
   return { ...finish(ids), carriers, own: ids, held: [...held], selfContained };
@@ -93,9 +93,9 @@ export function keepCut(
  * that stored content merely quotes is not followed, unless it is among `known`: what the session holds in any case.
  * Ids in `leftOut` are neither read nor returned.
  */
-export function withNested(
+export function collectStoredIds(
   reader: PackReader,
-  placed: readonly Placed[],
+  placed: readonly PlacedId[],
   known: ReadonlySet<string> = new Set(),
   leftOut: ReadonlySet<string> = new Set(),
 ): Set<string> {
@@ -103,8 +103,8 @@ export function withNested(
     const content = leftOut.has(id) ? undefined : reader.find(id);
     return content?.kind === "text" ? content.bytes.toString() : "";
   };
-  const wanted = new Map<string, Placed>();
-  const want = (found: Iterable<Placed>): void => {
+  const wanted = new Map<string, PlacedId>();
+  const want = (found: Iterable<PlacedId>): void => {
     for (const each of found) if (!leftOut.has(each.id)) wanted.set(`${each.id} ${each.as}`, each);
   };
   want(placed);
@@ -114,12 +114,12 @@ export function withNested(
     const content = reader.find(each.id);
     if (!content) continue;
     stored.add(each.id);
-    want(namedBy(each, read));
+    want(listNamedIds(each, read));
     if (known.size > 0 && content.kind === "text")
-      want(pickKnown(pointerIdsIn(content.bytes.toString("latin1")), known));
+      want(pickKnown(findPointerIds(content.bytes.toString("latin1")), known));
   }
   return stored;
 }
 
-export const pickKnown = (ids: Iterable<string>, known: ReadonlySet<string>): Placed[] =>
+export const pickKnown = (ids: Iterable<string>, known: ReadonlySet<string>): PlacedId[] =>
   [...ids].flatMap((id) => (known.has(id) ? { id, as: "content" as const } : []));

@@ -6,7 +6,7 @@ import { asObject, parseJson } from "../../base/json.ts";
 import { replaceFile } from "../../system/drafts.ts";
 import { isNewer } from "../formats/format.ts";
 import { ledgerCopyFile, ledgerFile } from "../home.ts";
-import { byTime, findLostEntries, heldBy, LEDGER, readLedgerFile, type LedgerEntry } from "./ledger.ts";
+import { byTime, findLostEntries, heldIds, LEDGER, readLedgerFile, type LedgerEntry } from "./ledger.ts";
 
 /** A line of either file that this lagan cannot read. */
 export interface DamagedLine {
@@ -97,7 +97,7 @@ export function restoreLedger(home: string): number {
   const { entries, lost } = readBothLedgers(home);
   if (lost.length === 0) return 0;
   const own = readLedgerFile(home);
-  const held = new Set(entries.flatMap(heldBy));
+  const held = new Set(entries.flatMap(heldIds));
   // Where the copy is damaged too, a line may be all that says that a second session needs a piece.
   const isCopyWhole = LEDGER.read(ledgerCopyFile(home)).skipped.length === 0;
   const unexplained = own.skippedLines.filter((text) => {

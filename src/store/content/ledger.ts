@@ -140,11 +140,11 @@ export interface ProxyEntry extends LiveFields {
 export type LedgerEntry = ForkEntry | PluginEntry | ProxyEntry;
 
 /** The session in which an entry's pointers stand. */
-export const sessionIdOf = (entry: LedgerEntry): string =>
+export const entrySessionId = (entry: LedgerEntry): string =>
   entry.kind === "fork" ? entry.forkId : entry.sessionId;
 
 /** The ids of the content that an entry keeps alive. */
-export const heldBy = (entry: LedgerEntry): readonly string[] =>
+export const heldIds = (entry: LedgerEntry): readonly string[] =>
   entry.kind === "fork" && entry.inherited ? [...entry.ids, ...entry.inherited] : entry.ids;
 
 /** Such an entry cut nothing: it holds what the client's summary replaced. */
@@ -158,7 +158,7 @@ export const onlyHolds = (entry: LedgerEntry): boolean =>
   isBeforeSummary(entry) || isMove(entry) || (entry.kind === "plugin" && entry.reason === "inherited");
 
 /** When the session's client summarises, according to the latest of these entries that says. */
-export function summariserIn(entries: readonly LedgerEntry[]): Summariser | undefined {
+export function findLatestSummariser(entries: readonly LedgerEntry[]): Summariser | undefined {
   const stored = entries.flatMap((entry) => (entry.kind === "fork" ? [] : (entry.summariser ?? []))).at(-1);
   if (!stored) return undefined;
   return { thresholdTokens: stored.thresholdTokens ?? Infinity, idleTokens: stored.idleTokens ?? Infinity };
@@ -197,7 +197,7 @@ export const byTime = (a: LedgerEntry, b: LedgerEntry): number => Date.parse(a.a
 
 /** Tells one cut from another, even if one of its figures or ids is damaged. */
 function identify(entry: LedgerEntry): string {
-  const fields = [entry.at, sessionIdOf(entry)];
+  const fields = [entry.at, entrySessionId(entry)];
   if (entry.kind === "proxy") fields.push(entry.key, entry.reason);
   else if (entry.kind !== "fork") fields.push(entry.afterUuid);
   return JSON.stringify(fields);

@@ -46,7 +46,7 @@ export class Locator {
       unlessFault(() => writeWhole(locatorFile(home), this.#lines));
   }
 
-  packsFor(id: string): string[] {
+  findPacks(id: string): string[] {
     const lines = this.#lines;
     const wanted = ` ${idOfDigest(id)}`;
     const names = [...this.#doubtful];

@@ -9,7 +9,7 @@
 import { createHash } from "node:crypto";
 import { sumBy } from "../../base/lists.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
-import { digestOf, type Content } from "../../system/content.ts";
+import { sha256Hex, type Content } from "../../system/content.ts";
 import { readAt, readWhole, withFile } from "../../system/files.ts";
 import { refuseNewer } from "../formats/format.ts";
 
@@ -52,7 +52,7 @@ export function writeEntry(index: Buffer, at: number, piece: Omit<PackedPiece, "
 export function makeTrailer(index: Buffer): Buffer {
   const trailer = Buffer.alloc(TRAILER_BYTES);
   trailer.writeUInt32BE(index.length / ENTRY_BYTES);
-  trailer.write(digestOf(index), 4, "hex");
+  trailer.write(sha256Hex(index), 4, "hex");
   return trailer;
 }
 
@@ -78,7 +78,7 @@ export function readIndex(pack: string): PackedPiece[] | undefined {
     const length = trailer.length === TRAILER_BYTES ? trailer.readUInt32BE(0) * ENTRY_BYTES : Infinity;
     if (length > size - TRAILER_BYTES) return undefined;
     const index = readAt(fd, size - TRAILER_BYTES - length, length);
-    return digestOf(index) === trailer.toString("hex", 4) ? parseIndex(pack, index) : undefined;
+    return sha256Hex(index) === trailer.toString("hex", 4) ? parseIndex(pack, index) : undefined;
   });
 }
 
@@ -93,7 +93,7 @@ function followIndex(pack: string, bytes: Buffer, start: number): PackedPiece[] 
     const guesses = sizes
       .filter((sizeBytes) => sizeBytes >= 0 && offset + sizeBytes <= start)
       .map((sizeBytes) => {
-        const digest = digestOf(bytes.subarray(offset, offset + sizeBytes));
+        const digest = sha256Hex(bytes.subarray(offset, offset + sizeBytes));
         return { ...entry, offset, sizeBytes, digest };
       });
     const piece =

@@ -11,8 +11,8 @@ import path from "node:path";
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { addIfNew, groupBy } from "../../base/lists.ts";
 import { imageType } from "../../core/conversation/tokens.ts";
-import { digestOf, type Content } from "../../system/content.ts";
-import { Draft } from "../../system/drafts.ts";
+import { sha256Hex, type Content } from "../../system/content.ts";
+import { DraftFile } from "../../system/drafts.ts";
 import {
   errorCode,
   listFiles,
@@ -36,7 +36,7 @@ import {
 } from "./pack-index.ts";
 import { writePending } from "./pending.ts";
 
-export interface Pieces {
+export interface PackListing {
   /** If the same bytes were stored both as an image or a document and as text, the former comes first. */
   readonly pieces: readonly PackedPiece[];
   /** The packs whose index is damaged. They may hold more than `pieces` lists, so nothing removes them. */
@@ -45,7 +45,7 @@ export interface Pieces {
 }
 
 /** An unreadable pack does not hide the others; what was wrong with it is returned. */
-export function listPieces(home: string, packs = listFiles(packsFolder(home), ".pack")): Pieces {
+export function listPieces(home: string, packs = listFiles(packsFolder(home), ".pack")): PackListing {
   const faults: string[] = [];
   const damaged = new Set<string>();
   const listPack = (pack: string): PackedPiece[] => {
@@ -70,7 +70,7 @@ const isMediaFile = (bytes: Buffer): boolean =>
 export function readPiece({ pack, offset, sizeBytes, digest, kind }: PackedPiece): Content | undefined {
   try {
     const bytes = withFile(pack, (fd, size) => readAt(fd, offset, Math.min(size, sizeBytes)));
-    return digestOf(bytes) === digest ? { kind: isMediaFile(bytes) ? "binary" : kind, bytes } : undefined;
+    return sha256Hex(bytes) === digest ? { kind: isMediaFile(bytes) ? "binary" : kind, bytes } : undefined;
   } catch (error) {
     if (error instanceof LaganError && errorCode(error.cause) === "ENOENT") return undefined;
     throw error;
@@ -119,7 +119,7 @@ export class PackReader {
     const usesLocator = this.#names === undefined && this.#located++ < MOST_LOCATED;
     if (usesLocator) this.#locator ??= new Locator(this.#home);
     const near = usesLocator
-      ? listPieces(this.#home, this.#locator!.packsFor(id)).pieces
+      ? listPieces(this.#home, this.#locator!.findPacks(id)).pieces
       : this.#piecesByPrefix.get(id.slice(0, INDEXED_CHARS));
     return near?.filter(({ digest }) => digest.startsWith(id)) ?? [];
   }
@@ -156,7 +156,7 @@ export class PackReader {
 }
 
 /** Reads back every piece. Returns those that are intact, and the packs that are damaged in any way. */
-export function verifyPacks(home: string): Pieces {
+export function verifyPacks(home: string): PackListing {
   const all = listPieces(home);
   const corrupt = new Set(all.pieces.filter((piece) => !readPiece(piece)));
   const packs = new Set([...corrupt].map(({ pack }) => pack));
@@ -180,7 +180,7 @@ export class PackWriter {
   readonly #ids: string[] = [];
   /** The index so far. It doubles when it is full. */
   #entries = Buffer.allocUnsafe(ENTRY_BYTES * 256);
-  #draft: Draft | undefined;
+  #draft: DraftFile | undefined;
   #pendingFile: string | undefined;
 
   /** `reuse` skips content that is stored already. That takes reading every pack's index, so the proxy turns it off. */
@@ -192,7 +192,7 @@ export class PackWriter {
 
   /** Returns the content's digest. */
   put({ kind, bytes }: Content): string {
-    const digest = digestOf(bytes);
+    const digest = sha256Hex(bytes);
     if (!addIfNew(this.#added, digest)) return digest;
     // An earlier copy is relied on only after reading it back.
     const earlier = this.#stored.get(digest);
@@ -201,7 +201,7 @@ export class PackWriter {
 
     if (!this.#draft) {
       makePrivateFolder(this.#folder);
-      this.#draft = new Draft(this.#folder);
+      this.#draft = new DraftFile(this.#folder);
       this.#draft.write(HEADER);
     }
     const at = this.#ids.length * ENTRY_BYTES;
@@ -231,7 +231,7 @@ export class PackWriter {
       this.#pendingFile = writePending(this.#folder, session, this.#ids);
     }
     // Equal names mean equal content, so replacing can only mend a damaged pack.
-    const file = path.join(this.#folder, `${digestOf(entries).slice(0, 32)}.pack`);
+    const file = path.join(this.#folder, `${sha256Hex(entries).slice(0, 32)}.pack`);
     this.#draft.replace(file);
     return file;
   }

@@ -11,10 +11,10 @@
 // A damaged pack is never touched.
 import { LaganError } from "../../base/errors.ts";
 import { getOrInsert, sumBy } from "../../base/lists.ts";
-import { removeFile, sizeOf } from "../../system/files.ts";
+import { removeFile, fileSize } from "../../system/files.ts";
 import { renewLease } from "./leases.ts";
 import { readBothLedgers, removeFromLedger, type BothLedgers, type DamagedLine } from "./ledger-damage.ts";
-import { heldBy, sessionIdOf, startCopy, type LedgerEntry } from "./ledger.ts";
+import { heldIds, entrySessionId, startCopy, type LedgerEntry } from "./ledger.ts";
 import { idOfDigest, type PackedPiece } from "./pack-index.ts";
 import { copyToNewPack, listPieces, readPiece } from "./packs.ts";
 import { listPending, type PendingNote } from "./pending.ts";
@@ -87,7 +87,7 @@ export function readRoots(home: string): Roots {
   };
 }
 
-export const chunkIdsOf = ({ files }: Snapshot): string[] =>
+export const listChunkIds = ({ files }: Snapshot): string[] =>
   files.flatMap(({ chunks }) => chunks.map(([digest]) => idOfDigest(digest)));
 
 /** What becomes of a piece, named after the sum that it counts toward. */
@@ -105,15 +105,15 @@ function decideFates(roots: Roots, release: Release): Map<string, Fate> {
   for (const line of roots.damaged) if (releases(release, line)) mark(released, line.ids);
   for (const snapshot of [...roots.deleted.values(), ...roots.snapshots]) {
     if (!snapshot) continue;
-    mark("freedBytes", chunkIdsOf(snapshot));
+    mark("freedBytes", listChunkIds(snapshot));
     // Without a ledger, there is no telling which sessions still have the same pointers, unless they were imported.
     if (roots.found || snapshot.sourcePath === null) mark(released, snapshot.pointers);
   }
-  mark(released, roots.entries.flatMap(heldBy));
+  mark(released, roots.entries.flatMap(heldIds));
 
   // Then the roots that stay overrule that.
   const snapshots = roots.snapshots.filter((snapshot) => !release.snapshot?.(snapshot));
-  mark("snapshotBytes", snapshots.flatMap(chunkIdsOf));
+  mark("snapshotBytes", snapshots.flatMap(listChunkIds));
   for (const { ids } of listHolders(roots, release)) mark("cutBytes", ids);
   return fates;
 }
@@ -123,7 +123,7 @@ export function listHolders(roots: Roots, release: Release): { holder: string; i
   return [
     ...roots.entries
       .filter((entry) => !release.entry?.(entry))
-      .map((entry) => ({ holder: sessionIdOf(entry), ids: heldBy(entry) })),
+      .map((entry) => ({ holder: entrySessionId(entry), ids: heldIds(entry) })),
     ...roots.damaged
       .filter((line) => !line.twin && !releases(release, line))
       .map(({ sessions, ids }) => ({ holder: sessions[0] ?? "", ids })),
@@ -169,7 +169,7 @@ export function planSweep(home: string, roots: Roots, release: Release): SweepPl
   }
   const blind = isBlind(roots, release);
   // Merging packs takes space, which a deletion on a full disk does not have.
-  const small = release.entry ? [] : [...kept.keys()].filter((pack) => sizeOf(pack) < SMALL_PACK_BYTES);
+  const small = release.entry ? [] : [...kept.keys()].filter((pack) => fileSize(pack) < SMALL_PACK_BYTES);
   const replaced = new Set([...wasteful, ...(small.length > MANY_PACKS ? small : [])]);
   return {
     ...sums,
@@ -227,7 +227,7 @@ export function sweep(home: string, release: Omit<Release, "snapshot">, inBetwee
     startCopy(home);
     const lines = roots.damaged.filter((line) => releases(release, line));
     if (release.entry || lines.length > 0) removeFromLedger(home, release.entry ?? (() => false), lines);
-    const named = new Set(roots.entries.flatMap(heldBy));
+    const named = new Set(roots.entries.flatMap(heldIds));
     for (const [file, note] of roots.pending)
       if (releasesNote(release, note) || note?.ids.every((id) => named.has(id))) removeFile(file);
     for (const file of roots.deleted.keys()) removeFile(file);

@@ -1,6 +1,6 @@
 // How a stored format is declared, and how data of an older version is brought up to date.
 // "Upgrading a format" in docs/storage.md says what to do when one changes.
-import { LaganError, type Fault } from "../../base/errors.ts";
+import { LaganError, type FaultKind } from "../../base/errors.ts";
 import { isObject, type JsonObject } from "../../base/json.ts";
 
 /** `Stored` is what the upgrade steps take and return: parsed JSON, unless the format's module says otherwise. */
@@ -23,7 +23,7 @@ type Versioned = Pick<StoredFormat, "version">;
 
 export const isNewer = (format: Versioned, version: unknown): boolean => Number(version) > format.version;
 
-export function refuseNewer(format: Versioned, version: unknown, file: string, fault?: Fault): void {
+export function refuseNewer(format: Versioned, version: unknown, file: string, fault?: FaultKind): void {
   if (isNewer(format, version))
     throw new LaganError(`${file} was written by a newer lagan; upgrade to read it.`, fault);
 }
@@ -37,7 +37,7 @@ export function upgrade<Stored>(
   version: unknown,
   stored: Stored,
   file: string,
-  fault?: Fault,
+  fault?: FaultKind,
 ): Stored | undefined {
   if (version === format.version) return stored;
   refuseNewer(format, version, file, fault);

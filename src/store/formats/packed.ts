@@ -1,6 +1,6 @@
 // The body of a sealed file that is mostly numbers, which then load from the disk without parsing. It holds the length
 // of some JSON (4 bytes, little-endian), that JSON padded with spaces, and then the raw bytes of the columns.
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 import { writeWhole } from "../../system/drafts.ts";
 import type { StoredFormat } from "./format.ts";
 import { readSealed, sealedHeader } from "./sealed.ts";
@@ -31,5 +31,5 @@ export function readPacked<About>(file: string, format: StoredFormat<Buffer>): [
 }
 
 export function writePacked(file: string, format: StoredFormat<Buffer>, body: Buffer): void {
-  writeWhole(file, sealedHeader(format, digestOf(body)), body);
+  writeWhole(file, sealedHeader(format, sha256Hex(body)), body);
 }

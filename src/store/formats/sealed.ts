@@ -1,7 +1,7 @@
 // A sealed file opens with the line `NAME VERSION SHA-256`: its format, and the digest of the body that follows.
 // A body that matches its digest is as lagan wrote it, so readers need no schema.
 import fs from "node:fs";
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 import { writeWhole } from "../../system/drafts.ts";
 import { readAt, readWhole, withFile } from "../../system/files.ts";
 import { refuseNewer, upgrade, type StoredFormat } from "./format.ts";
@@ -30,7 +30,7 @@ export function readSealed<Stored>(
   const bytes = readWhole(file);
   const [name, version, digest] = parseHeader(bytes);
   const body = bytes.subarray(HEADER_BYTES);
-  if (name !== format.name || digest !== digestOf(body)) return undefined;
+  if (name !== format.name || digest !== sha256Hex(body)) return undefined;
   // A newer version's body may not parse, so that is refused first.
   refuseNewer(format, version, file);
   return upgrade(format, Number(version), parse(body), file);
@@ -44,7 +44,7 @@ export function readSealedJson<Value>(file: string, format: StoredFormat<Value>)
 
 export function sealJson<Value>(format: StoredFormat<Value>, value: Value): [header: string, body: Buffer] {
   const body = Buffer.from(JSON.stringify(value));
-  return [sealedHeader(format, digestOf(body)), body];
+  return [sealedHeader(format, sha256Hex(body)), body];
 }
 
 export function writeSealedJson<Value>(file: string, format: StoredFormat<Value>, value: Value): void {

@@ -21,7 +21,7 @@ const LOCK: LockKind = { ...BESIDE_LOG, lastsMs: Infinity, removes: "none" };
 export const ARMS = ["cut", "whole"] as const;
 export type Arm = (typeof ARMS)[number];
 
-export interface Run {
+export interface ComparisonRun {
   readonly arm: Arm;
   readonly outcome: "passed" | "failed" | "timed-out";
   readonly usd: number;
@@ -44,10 +44,12 @@ export interface Run {
 }
 
 /** A request is noted as it is billed, so that its cost outlives a run that never ends. */
-type ComparisonEntry = { readonly kind: "request"; readonly usd: number } | ({ readonly kind: "run" } & Run);
+type ComparisonEntry =
+  | { readonly kind: "request"; readonly usd: number }
+  | ({ readonly kind: "run" } & ComparisonRun);
 
 export interface ComparisonJournal {
-  readonly runs: readonly Run[];
+  readonly runs: readonly ComparisonRun[];
   /** By finished and unfinished runs alike. */
   readonly spentUsd: number;
   readonly damagedLines: number;
@@ -60,7 +62,7 @@ export function readComparison(home: string, id: string): ComparisonJournal {
   const { entries, skipped } = COMPARISON.read(comparisonFile(home, id));
   return {
     runs: entries.flatMap(({ v: _v, at: _at, kind, ...run }) =>
-      kind === "run" ? (run as unknown as Run) : [],
+      kind === "run" ? (run as unknown as ComparisonRun) : [],
     ),
     spentUsd: sumBy(entries, ({ kind, usd }) => (kind === "request" ? Number(usd) : 0)),
     damagedLines: skipped.length,

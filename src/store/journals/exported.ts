@@ -7,7 +7,7 @@ import path from "node:path";
 import { LaganError } from "../../base/errors.ts";
 import { asArray, asCount, type JsonObject } from "../../base/json.ts";
 import { MINUTE_MS } from "../../base/time.ts";
-import { sizeOf } from "../../system/files.ts";
+import { fileSize } from "../../system/files.ts";
 import { BESIDE_LOG, Lock, type LockKind } from "../../system/locks.ts";
 import { Journal } from "../formats/journal.ts";
 import { exportedFolder } from "../home.ts";
@@ -20,9 +20,9 @@ const LOCK: LockKind = { ...BESIDE_LOG, lastsMs: 10 * MINUTE_MS, removes: "rival
  * its prompt, output, written, read and uncached tokens, its dollars, and its miss's tokens and dollars. A cut's are
  * cuts, recalls and dollars saved.
  */
-export type Mark = readonly [id: string, revision: number, cause: string, ...figures: number[]];
+export type ExportMark = readonly [id: string, revision: number, cause: string, ...figures: number[]];
 
-function isMark(value: unknown): value is Mark {
+function isMark(value: unknown): value is ExportMark {
   const [id, revision, cause, ...figures] = asArray(value);
   const hasNumbers = figures.length > 0 && [revision, ...figures].every((each) => typeof each === "number");
   return hasNumbers && typeof id === "string" && typeof cause === "string";
@@ -30,8 +30,8 @@ function isMark(value: unknown): value is Mark {
 
 export class ExportJournal {
   readonly file: string;
-  readonly accepted = new Map<string, Mark>();
-  readonly offered = new Map<string, Mark>();
+  readonly accepted = new Map<string, ExportMark>();
+  readonly offered = new Map<string, ExportMark>();
   /** Spans that the collector dropped from batches that it took, without saying which. */
   rejectedSpans = 0;
   damagedLines = 0;
@@ -46,7 +46,7 @@ export class ExportJournal {
 
   /** Catches up with what other processes sent. */
   refresh(): void {
-    const sizeBytes = sizeOf(this.file);
+    const sizeBytes = fileSize(this.file);
     if (sizeBytes === this.#knownBytes) return;
     const { entries, skipped } = EXPORTED.read(this.file);
     this.accepted.clear();
@@ -71,17 +71,17 @@ export class ExportJournal {
   #append(row: JsonObject): void {
     EXPORTED.append(this.file, [row]);
     this.#apply(row);
-    this.#knownBytes = sizeOf(this.file);
+    this.#knownBytes = fileSize(this.file);
   }
 
-  offer(marks: readonly Mark[]): void {
+  offer(marks: readonly ExportMark[]): void {
     if (!this.lock.renew())
       throw new LaganError("This run was stopped for too long, and another took over sending.");
     const fresh = marks.filter(([id]) => !this.offered.has(id));
     if (fresh.length > 0) this.#append({ offered: fresh });
   }
 
-  accept(marks: readonly Mark[], rejected: number): void {
+  accept(marks: readonly ExportMark[], rejected: number): void {
     this.#append({ accepted: marks.map(([id]) => id), ...(rejected > 0 && { rejected }) });
   }
 }

@@ -1,7 +1,7 @@
 // Which sessions are in the holdout's two groups. A session joins one when it reaches its first cut, and stays there.
 import { createHash } from "node:crypto";
 import { withLease } from "../content/leases.ts";
-import { onlyHolds, readLedger, sessionIdOf } from "../content/ledger.ts";
+import { onlyHolds, readLedger, entrySessionId } from "../content/ledger.ts";
 import { Journal } from "../formats/journal.ts";
 import { holdoutFile } from "../home.ts";
 
@@ -41,7 +41,7 @@ export function isHeldOut(home: string, session: Omit<Member, "group">, share: n
   const cuts = readLedger(home).entries.filter(
     (entry) => entry.kind !== "arrival" && entry.ids.length > 0 && !onlyHolds(entry),
   );
-  if (cuts.some((entry) => sessionIdOf(entry) === session.sessionId)) return false;
+  if (cuts.some((entry) => entrySessionId(entry) === session.sessionId)) return false;
   const member = { ...session, group: drawGroup(session.sessionId, share) };
   withLease(home, "write", () => HOLDOUT.append(holdoutFile(home), [member]));
   return member.group === "held-out";

@@ -37,7 +37,7 @@ export interface ProbeRequest {
   readonly usd: number;
 }
 
-export interface Answer {
+export interface ProbeAnswer {
   readonly question:
     | "mid-loop"
     | "turn-start"
@@ -62,11 +62,13 @@ interface ProbeStamp extends ProbeSetting {
   readonly probe: ProbeName;
 }
 
-export interface Verdict extends ProbeStamp, Answer {
+export interface ProbeVerdict extends ProbeStamp, ProbeAnswer {
   readonly kind: "verdict";
 }
 
-type ProbeRow = Verdict | (ProbeStamp & { readonly kind: "request"; readonly run: string } & ProbeRequest);
+type ProbeRow =
+  | ProbeVerdict
+  | (ProbeStamp & { readonly kind: "request"; readonly run: string } & ProbeRequest);
 
 const PROBES = new Journal<ProbeRow>({ name: "lagan-probes", version: 1 });
 
@@ -75,14 +77,14 @@ export function appendToProbes(home: string, rows: readonly ProbeRow[]): void {
 }
 
 /** Oldest first. An inconclusive probe leaves the verdict before it standing. */
-export function readVerdicts(home: string): Verdict[] {
+export function readVerdicts(home: string): ProbeVerdict[] {
   const { entries } = PROBES.read(probesFile(home));
   return entries.flatMap((row) => (row.kind === "verdict" && row.verdict !== INCONCLUSIVE ? row : []));
 }
 
 export function readProbedSwitches(home: string): ProbedSwitch[] {
   return readVerdicts(home).filter(
-    (verdict): verdict is Verdict & ProbedSwitch => verdict.question === "turn-start",
+    (verdict): verdict is ProbeVerdict & ProbedSwitch => verdict.question === "turn-start",
   );
 }
 

@@ -6,10 +6,10 @@ import { unlessFault } from "../../base/errors.ts";
 import { asArray, asObject, parseJson, type JsonObject } from "../../base/json.ts";
 import { rememberLast } from "../../base/remember.ts";
 import { DAY_MS, isTime } from "../../base/time.ts";
-import { accountsOf, isNews, type Account } from "../../core/billing/accounts.ts";
+import { groupByAccount, isNews, type QuotaAccount } from "../../core/billing/accounts.ts";
 import { API_METER, SUBSCRIPTION_METER, type Meter } from "../../core/billing/meter.ts";
-import { covers, isWindowName } from "../../core/billing/quota.ts";
-import { latestWindows, REPEAT_MS, usedAt, type Reading } from "../../core/billing/readings.ts";
+import { coversModel, isWindowName } from "../../core/billing/quota.ts";
+import { latestWindows, REPEAT_MS, useTime, type Reading } from "../../core/billing/readings.ts";
 import { fileStamp, readAt, withFile } from "../../system/files.ts";
 import { defineFormat } from "../formats/format.ts";
 import { Journal } from "../formats/journal.ts";
@@ -68,7 +68,7 @@ export function keepReading(home: string, reading: Reading): void {
   if (reading.windows.length === 0) return;
   const known = latestReadings(home).filter(({ client }) => client === reading.client);
   const isFresh = reading.source !== "statusline" || reading.askedAt !== undefined;
-  const isDue = isFresh && usedAt(reading) - Math.max(0, ...known.map(({ at }) => at)) > REPEAT_MS;
+  const isDue = isFresh && useTime(reading) - Math.max(0, ...known.map(({ at }) => at)) > REPEAT_MS;
   if (isDue || isNews(reading, known)) keepReadings(home, [reading]);
 }
 
@@ -87,20 +87,21 @@ export function saveMeter(home: string, account: string, meter: Meter | undefine
 
 /** While a window of Claude's quota that covers this model is used up, a request that gets through is paid for. */
 export function isOnExtraUsage(home: string, now: number, model: string): boolean {
-  const [account] = accountsOf(unlessFault(() => latestReadings(home)) ?? []);
+  const [account] = groupByAccount(unlessFault(() => latestReadings(home)) ?? []);
   return latestWindows(account?.readings ?? []).some(
-    (window) => window.points.at(-1)!.usedPercent >= 100 && window.resetsAt > now && covers(window, model),
+    (window) =>
+      window.points.at(-1)!.usedPercent >= 100 && window.resetsAt > now && coversModel(window, model),
   );
 }
 
-const lastAccount = rememberLast<Account | undefined>();
+const lastAccount = rememberLast<QuotaAccount | undefined>();
 
 /** The meter of the user's plan, unless the user has chosen one. Only a subscription has readings. */
 export function meterInUse(home: string, now: number): Meter {
   // One report asks many times, and telling the accounts apart takes every reading.
   const account = lastAccount(
     `${home} ${fileStamp(readingsFile(home))}`,
-    () => accountsOf(unlessFault(() => readReadings(home)) ?? [])[0],
+    () => groupByAccount(unlessFault(() => readReadings(home)) ?? [])[0],
   );
   if (!account || now - account.readings.at(-1)!.at > SUBSCRIBED_MS) return API_METER;
   return learnedMeters(home)[account.id] ?? SUBSCRIPTION_METER;

@@ -8,7 +8,7 @@ import { defineFormat } from "../formats/format.ts";
 import { readSealedJson, writeSealedJson } from "../formats/sealed.ts";
 import { settingsChangesFile } from "../home.ts";
 
-export interface Setting {
+export interface ClientSetting {
   readonly keys: readonly string[];
   readonly value: unknown;
   /** The value is one more entry of the list at `keys`. */
@@ -17,7 +17,7 @@ export interface Setting {
   readonly replaces?: unknown;
 }
 
-export interface Change extends Setting {
+export interface SettingChange extends ClientSetting {
   readonly by: "install" | "diet";
   /** Epoch milliseconds. */
   readonly at: number;
@@ -34,14 +34,14 @@ export interface Change extends Setting {
   readonly replacedText?: string;
 }
 
-const FORMAT = defineFormat<Change[]>({ name: "lagan-settings-changes", version: 1 });
+const FORMAT = defineFormat<SettingChange[]>({ name: "lagan-settings-changes", version: 1 });
 
 /** For reports, which can do without a damaged record. */
-export const readChanges = (home: string): Change[] =>
+export const readChanges = (home: string): SettingChange[] =>
   readSealedJson(settingsChangesFile(home), FORMAT) ?? [];
 
 /** For whatever changes settings, which must not take a damaged record for an empty one. */
-export function readIntactChanges(home: string): Change[] {
+export function readIntactChanges(home: string): SettingChange[] {
   const file = settingsChangesFile(home);
   const changes = fs.existsSync(file) ? readSealedJson(file, FORMAT) : [];
   if (changes) return changes;
@@ -64,6 +64,6 @@ export function withSettingsLock<T>(home: string, work: () => T): T {
   }
 }
 
-export function writeChanges(home: string, changes: readonly Change[]): void {
+export function writeChanges(home: string, changes: readonly SettingChange[]): void {
   writeSealedJson(settingsChangesFile(home), FORMAT, [...changes]);
 }

@@ -1,10 +1,10 @@
 // The limits that a session has been warned of. It is on disk so that a resumed session is not warned again.
 import { isTime } from "../../base/time.ts";
-import type { Level } from "../../core/billing/thresholds.ts";
+import type { LimitLevel } from "../../core/billing/thresholds.ts";
 import { Journal } from "../formats/journal.ts";
 import { warnedFile } from "../home.ts";
 
-export interface Warned extends Level {
+export interface Warned extends LimitLevel {
   /** Names the limit, and where the warning was shown. */
   readonly key: string;
   /** Epoch milliseconds. */

@@ -18,7 +18,7 @@ import path from "node:path";
 import { LaganError, recovering, unlessFault } from "../../base/errors.ts";
 import { groupBy } from "../../base/lists.ts";
 import { HOUR_MS } from "../../base/time.ts";
-import { attempt, readAt, removeFile, stampOf } from "../../system/files.ts";
+import { attempt, readAt, removeFile, formatStamp } from "../../system/files.ts";
 import { defineFormat } from "../formats/format.ts";
 import { readSealedJson, writeSealedJson } from "../formats/sealed.ts";
 import { sentFile } from "../home.ts";
@@ -183,7 +183,7 @@ function sendShare(
   const sent: Sent["files"] = {};
   const put = (name: string, digest: string, load: () => Buffer): void => {
     beat();
-    const stamp = (stats = stat(name)): string => `${digest} ${stats && stampOf(stats)}`;
+    const stamp = (stats = stat(name)): string => `${digest} ${stats && formatStamp(stats)}`;
     const isThere =
       before?.files[name] === stamp() || unlessFault(() => readShareFile(errand, name))?.digest === digest;
     if (!isThere) writeShareFile(errand, name, load());

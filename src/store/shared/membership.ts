@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import os from "node:os";
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 import { BESIDE_LOG, Lock, type LockKind } from "../../system/locks.ts";
 import { defineFormat } from "../formats/format.ts";
 import { readSealedJson, writeSealedJson } from "../formats/sealed.ts";
@@ -29,7 +29,7 @@ export interface Membership {
   readonly withheld: Readonly<Record<string, number>>;
 }
 
-export const withheldKey = (session: string): string => digestOf(Buffer.from(session)).slice(0, 24);
+export const withheldKey = (session: string): string => sha256Hex(Buffer.from(session)).slice(0, 24);
 
 const readStored = (home: string): Membership | undefined => readSealedJson(membershipFile(home), MEMBERSHIP);
 

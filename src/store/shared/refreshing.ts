@@ -7,7 +7,7 @@ import { writeWhole } from "../../system/drafts.ts";
 import { BESIDE_LOG, listLocks, type LockKind } from "../../system/locks.ts";
 import type { Config } from "../config.ts";
 import { nudgeFile, sharingFolder } from "../home.ts";
-import { sharingOf } from "./sharing.ts";
+import { resolveSharing } from "./sharing.ts";
 
 export const REFRESHER = "refresher";
 export const REFRESHER_LOCK: LockKind = { ...BESIDE_LOG, lastsMs: 15 * MINUTE_MS, removes: "rivals" };
@@ -21,7 +21,7 @@ let startedAt = -Infinity;
  * in unattended mode, where a harness must own every process of its run.
  */
 export function refreshShare(home: string, config: Config, unattended?: boolean): boolean {
-  const sharing = unlessFault(() => sharingOf(home, config, unattended));
+  const sharing = unlessFault(() => resolveSharing(home, config, unattended));
   if (!sharing || sharing.unattended) return false;
   unlessFault(() => {
     if (performance.now() - startedAt < STARTING_MS) return;

@@ -12,7 +12,7 @@ import { asArray, asObject, parseJson } from "../../base/json.ts";
 import { sumBy } from "../../base/lists.ts";
 import { headline } from "../../base/text.ts";
 import { isTime } from "../../base/time.ts";
-import { digestOf } from "../../system/content.ts";
+import { sha256Hex } from "../../system/content.ts";
 import { ROW_WORDS, rowCount, rowTime, type ChargeTable } from "../billing/charge-table.ts";
 import { defineFormat, refuseNewer, upgrade } from "../formats/format.ts";
 import { pack, unpack } from "../formats/packed.ts";
@@ -86,7 +86,7 @@ export function sealShare(share: MachineShare): ShareFile {
   }));
   const columns = share.calls.map(({ table }) => table.words);
   const body = pack({ ...share, calls }, columns);
-  const digest = digestOf(body);
+  const digest = sha256Hex(body);
   return { ...share, digest, bytes: Buffer.concat([Buffer.from(sealedHeader(SHARE, digest)), body]) };
 }
 
@@ -161,7 +161,7 @@ export function parseShare(bytes: Buffer, file: string): ShareFile {
   if (name !== SHARE.name) throw damaged;
   refuseNewer(SHARE, version, file);
   const stored = bytes.subarray(HEADER_BYTES);
-  const body = digest === digestOf(stored) && upgrade(SHARE, Number(version), stored, file);
+  const body = digest === sha256Hex(stored) && upgrade(SHARE, Number(version), stored, file);
   if (!body) throw damaged;
   const { json, columns } = unpack(body);
   const fields = asObject(parseJson(json));

@@ -19,7 +19,7 @@ export function machineLabel(config: Config): string {
 }
 
 /** Undefined with no shared folder. A path in the config starts from lagan's folder. */
-export function sharingOf(home: string, config: Config, unattended?: boolean): Sharing | undefined {
+export function resolveSharing(home: string, config: Config, unattended?: boolean): Sharing | undefined {
   const sources = { flags: { unattended }, variables: process.env, config };
   const { value: typed, source } = resolveOption("shared", sources);
   if (!typed) return undefined;

@@ -1,6 +1,6 @@
 // A worker thread that runs reports for the dashboard's server.
 import { parentPort, workerData } from "node:worker_threads";
-import { LaganError, type Fault } from "../../base/errors.ts";
+import { LaganError, type FaultKind } from "../../base/errors.ts";
 import { CLIENTS } from "../../clients/registry.ts";
 import { modelTable } from "../../core/billing/models.ts";
 import type { Inputs } from "../../core/inputs.ts";
@@ -24,7 +24,7 @@ export interface Question {
 export type WorkerReply =
   | { readonly kind: "answer"; readonly tag: string | undefined; readonly json: string }
   | { readonly kind: "unchanged" }
-  | { readonly kind: "error"; readonly fault: Fault; readonly message: string };
+  | { readonly kind: "error"; readonly fault: FaultKind; readonly message: string };
 
 const { place } = workerData as WorkerSetup;
 const models = modelTable(place.config.models);

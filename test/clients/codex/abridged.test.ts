@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { readRollout } from "../../../src/clients/codex/rollout.ts";
 import { codex } from "../../../src/clients/codex/client.ts";
 import { PASSAGE_KINDS } from "../../../src/clients/passage-kinds.ts";
-import type { Least, Passage } from "../../../src/clients/passages.ts";
+import type { LeastRank, Passage } from "../../../src/clients/passages.ts";
 import { isBelow } from "../../../src/reports/search/ranking.ts";
 import { MADE_UP } from "../../support/other-clients.ts";
 
@@ -80,7 +80,7 @@ test("a count of tokens is billed alike however it is spelled, and wherever it i
 
 test("a search loses no passage that is as good as the least that it asks for", () => {
   const bytes = Buffer.from(MADE_UP.codex("/made/up").text);
-  const readWith = (least?: Least) => {
+  const readWith = (least?: LeastRank) => {
     const passages: Passage[] = [];
     const visit = (each: Passage) => passages.push(each);
     return { about: codex.reading.passages!(FILE, { bytes, least, wants: () => true, visit }), passages };

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { listEras, liveChain } from "../../../src/clients/claude-code/transcript/chain.ts";
+import { listEras, findLiveChain } from "../../../src/clients/claude-code/transcript/chain.ts";
 import { weighChain, collectChain } from "../../../src/clients/claude-code/transcript/session.ts";
 import { readTranscript } from "../../../src/clients/claude-code/transcript/transcript.ts";
 import type { Block } from "../../../src/core/conversation/conversation.ts";
@@ -44,7 +44,7 @@ test("a session weighs the same from copies as from a transcript that is handed 
   const file = await compacted();
   const own = readSession(file);
   const transcript = readTranscript(file);
-  const copied = weighWindow(collectChain(liveChain(transcript), transcript, models), models, () => ({}));
+  const copied = weighWindow(collectChain(findLiveChain(transcript), transcript, models), models, () => ({}));
   expect(weights(copied.conversation.blocks)).toEqual(weights(own.conversation.blocks));
   const { blocks } = own.conversation;
   const inRows = own.branch.rows.flatMap((row) => row.blocks);

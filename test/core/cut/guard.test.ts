@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import type { JsonObject } from "../../../src/base/json.ts";
-import { PointerGuard, type Surroundings } from "../../../src/core/cut/guard.ts";
+import { PointerGuard, type GuardLookups } from "../../../src/core/cut/guard.ts";
 
 const POINTER = "[lagan:4e39b4c0aa11 Read src/import.ts, 847 lines]";
 const GUIDED = `${POINTER} (To get this one back, run \`lagan recall 4e39b4c0aa11\`.)`;
@@ -27,12 +27,12 @@ const WINDOW = [
     ],
   },
 ];
-const around: Surroundings = {
+const around: GuardLookups = {
   readWindow: async () => WINDOW,
   readFile: async (file) => (file === "notes.md" ? `See ${POINTER}.` : undefined),
 };
 const ask = (tool: string, input: JsonObject, given = around, guard = new PointerGuard("recall")) =>
-  guard.refusalOf({ agent: "main", tool, input }, given);
+  guard.checkCall({ agent: "main", tool, input }, given);
 
 type Case = [tool: string, input: JsonObject];
 const bash = (command: string): Case => ["Bash", { command }];
@@ -104,7 +104,7 @@ test("the same call goes through when the same agent repeats it, and no other do
   const guard = new PointerGuard("recall");
   const command = `echo '${POINTER}' > a.ts`;
   expect(await ask("Bash", { command, description: "Write" }, around, guard)).toBeDefined();
-  expect(await guard.refusalOf({ agent: "other", tool: "Bash", input: { command } }, around)).toBeDefined();
+  expect(await guard.checkCall({ agent: "other", tool: "Bash", input: { command } }, around)).toBeDefined();
   expect(await ask("Bash", { command: `${command}x` }, around, guard)).toBeDefined();
   expect(await ask("Bash", { command, description: "On purpose" }, around, guard)).toBeUndefined();
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { modelTable } from "../../../src/core/billing/models.ts";
-import { summariserOf, summarisesIdle } from "../../../src/core/cut/summary.ts";
+import { inferSummariser, summarisesIdle } from "../../../src/core/cut/summary.ts";
 import { holdoutReport } from "../../../src/reports/cuts/holdout.ts";
 import { drawGroup } from "../../../src/store/journals/holdout.ts";
 
@@ -19,20 +19,20 @@ test.for([
 ] as const)(
   "with the settings %j and the evidence %j, the client summarises at %d",
   ([settings, evidence, tokens]) => {
-    expect(summariserOf(opus, settings, evidence).thresholdTokens).toBe(tokens);
+    expect(inferSummariser(opus, settings, evidence).thresholdTokens).toBe(tokens);
   },
 );
 
 test("only a large, interactive session on the one-hour cache is summarised when idle", () => {
-  const usual = summariserOf(opus);
+  const usual = inferSummariser(opus);
   const hour = 3_600_000;
   expect(summarisesIdle(usual, 200_000, "1h", hour)).toBe(true);
   expect([
     summarisesIdle(usual, 199_000, "1h", hour),
     summarisesIdle(usual, 200_000, "5m", hour),
     summarisesIdle(usual, 200_000, "1h", hour * 0.8),
-    summarisesIdle(summariserOf(opus, {}, { headless: true }), 200_000, "1h", hour),
-    summarisesIdle(summariserOf(opus, { offline: true }), 200_000, "1h", hour),
+    summarisesIdle(inferSummariser(opus, {}, { headless: true }), 200_000, "1h", hour),
+    summarisesIdle(inferSummariser(opus, { offline: true }), 200_000, "1h", hour),
   ]).not.toContain(true);
 });
 

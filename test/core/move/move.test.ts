@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { measure } from "../../../src/core/conversation/tokens.ts";
 import { readStoredLog } from "../../../src/core/cut/log-text.ts";
-import { namedBy } from "../../../src/core/cut/placed.ts";
+import { listNamedIds } from "../../../src/core/cut/placed.ts";
 import { storedHistory, type HistoryEntry } from "../../../src/core/move/entries.ts";
 import { leftOutToFit } from "../../../src/core/move/fitting.ts";
 import { parseFrame, readMovedWords } from "../../../src/core/move/frame.ts";
@@ -62,7 +62,7 @@ test("no text can begin a part, end the frame or name stored content", () => {
         .join("");
       expect(saidIn(readStoredLog(stored))).toEqual(saidIn(entries));
       const calls = entries.filter(({ kind }) => kind === "call");
-      expect(namedBy({ id: ID, as: "log" }, () => stored)).toEqual(
+      expect(listNamedIds({ id: ID, as: "log" }, () => stored)).toEqual(
         calls.map(() => ({ id: CALL, as: "record" })),
       );
     }),

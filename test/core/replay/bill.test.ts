@@ -2,12 +2,12 @@
 import { describe, expect, test } from "vitest";
 import type { Block } from "../../../src/core/conversation/conversation.ts";
 import { NOMINAL_ADVICE } from "../../../src/core/cut/cut.ts";
-import { editedText, textOfBlock } from "../../../src/core/cut/edits.ts";
+import { applyEdit, sliceBlockText } from "../../../src/core/cut/edits.ts";
 import { simulate } from "../../../src/core/replay/simulator.ts";
 import type { Cut } from "../../../src/core/cut/cut.ts";
 import { cutOptions, modelTable, planCut, readReplayable } from "../../../src/index.ts";
 import { keepCut } from "../../../src/store/content/keeping.ts";
-import { digestOf } from "../../../src/system/content.ts";
+import { sha256Hex } from "../../../src/system/content.ts";
 import { marked, result, sized, startCaller, tool, user } from "../../support/simulated-api/caller.ts";
 import type { Message, Reply } from "../../support/simulated-api/index.ts";
 import { scratchHome } from "../../support/lagan.ts";
@@ -28,16 +28,16 @@ function edited(messages: Message[], { cut, blocks }: Planned, steps: Map<number
   const textOf = (block: Block): string =>
     block.kind === "call"
       ? JSON.stringify(steps.get(block.step)![0]!.content.at(-1).input)
-      : textOfBlock(block, resultOf(block).content);
-  const contentOf = (block: Block) => ({ kind: "text", bytes: Buffer.from(textOf(block)) }) as const;
-  const { edits } = keepCut(cut, { blocks, advice: NOMINAL_ADVICE, contentOf }, ({ bytes }) =>
-    digestOf(bytes),
+      : sliceBlockText(block, resultOf(block).content);
+  const blockContent = (block: Block) => ({ kind: "text", bytes: Buffer.from(textOf(block)) }) as const;
+  const { edits } = keepCut(cut, { blocks, advice: NOMINAL_ADVICE, blockContent }, ({ bytes }) =>
+    sha256Hex(bytes),
   );
   const folded = new Set<Message>();
   for (const edit of edits) {
     const { block } = edit;
     const [response, ...results] = steps.get(block.step)!;
-    if (edit.kind === "write") resultOf(block).content = editedText(edit, resultOf(block).content);
+    if (edit.kind === "write") resultOf(block).content = applyEdit(edit, resultOf(block).content);
     else if (block.kind === "call") for (const message of [response!, ...results]) folded.add(message);
     else response!.content = response!.content.filter(({ type }) => type !== "thinking");
   }

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { bestCases } from "../../../src/core/cut/best-case.ts";
 import { priceCut } from "../../../src/core/cut/cost.ts";
 import { NOMINAL_ADVICE, planCut } from "../../../src/core/cut/cut.ts";
-import { blocksLeftBy } from "../../../src/core/cut/edits.ts";
+import { listRemainingBlocks } from "../../../src/core/cut/edits.ts";
 import { decideExactly } from "../../../src/core/cut/policy.ts";
 import { bestSchedule } from "../../../src/core/replay/hindsight.ts";
 import { simulate, type Strategy } from "../../../src/core/replay/simulator.ts";
@@ -167,7 +167,7 @@ test("the price that the policy puts on a cut is what the simulator bills for it
             tokensBefore: tokens,
             tokensAfter: tokens - cut.freedTokens,
             cachedTokens,
-            survivingTokens: surviving(cut.firstEdit.step, blocksLeftBy(cut, conversation.blocks)),
+            survivingTokens: surviving(cut.firstEdit.step, listRemainingBlocks(cut, conversation.blocks)),
           };
           forecast = priceCut(rewrite, conversation.model, cache);
           seen.count(cache.warm ? "warm" : "cold", true);

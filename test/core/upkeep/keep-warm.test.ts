@@ -4,7 +4,7 @@ import { SUBSCRIPTION_METER } from "../../../src/core/billing/meter.ts";
 import { playPolicy, makePolicy } from "../../../src/core/replay/strategies.ts";
 import { refreshIntervalMs } from "../../../src/core/upkeep/bet.ts";
 import {
-  dayOf,
+  dayNumber,
   KeepWarm,
   MOST_DAILY_LOSS_USD,
   newHabits,
@@ -68,7 +68,7 @@ test("a cache is left to expire if that frees a large cut", () => {
 
 test("it stops for the day once refreshes have lost the set amount", () => {
   const habits = newHabits();
-  habits.netUsdByDay.set(dayOf(0), 0.01 - MOST_DAILY_LOSS_USD);
+  habits.netUsdByDay.set(dayNumber(0), 0.01 - MOST_DAILY_LOSS_USD);
   expect(refreshes({ habits })).toBe(1);
   expect(refreshes({ habits })).toBe(0);
   habits.netUsdByDay.clear();

@@ -1,7 +1,7 @@
 // Each way of applying a cut, behind one interface. They run the code that ships, and only the policy is left out.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { weighed } from "../../../src/recordings/conversation.ts";
+import { weighRequest } from "../../../src/recordings/conversation.ts";
 import { NOMINAL_ADVICE } from "../../../src/core/cut/cut.ts";
 import type { CutOptions } from "../../../src/core/cut/cut.ts";
 import type { Situation } from "../../../src/core/cut/policy.ts";
@@ -165,7 +165,7 @@ function proxy(folder: string, wire: WireFormat = WIRE_FORMATS.anthropic): Adapt
     add: (entries) => void history.push(...entries),
     cut(options) {
       const { editing } = receive();
-      const { conversation, window } = weighed(editing.edited, [], models(wire.model), models);
+      const { conversation, window } = weighRequest(editing.edited, [], models(wire.model), models);
       const cut = planCut(conversation, options, NOMINAL_ADVICE);
       const situation = { conversation, tokens: window.totalTokens, advice: NOMINAL_ADVICE } as Situation;
       if (cut.firstEdit) editing.addCut(cut, "cold", situation);

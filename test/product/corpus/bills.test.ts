@@ -1,7 +1,7 @@
 // The simulator and `cost` read a session by separate paths, so each checks the other.
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { clientOf } from "../../../src/clients/registry.ts";
+import { identifyClient } from "../../../src/clients/registry.ts";
 import { chargeKey } from "../../../src/core/billing/charge.ts";
 import { listUsd } from "../../../src/core/billing/pricing.ts";
 import { simulate } from "../../../src/core/replay/simulator.ts";
@@ -23,7 +23,7 @@ function billOf(file: string, timeline: Timeline) {
   const calls = timeline.flatMap(({ call, restart }) => [call, ...(restart?.summary?.billed ?? [])]);
   const keys = new Set(calls.map(({ id }) => chargeKey(id)));
   const bill = { usd: 0, lacking: 0 };
-  new Bill([clientOf(file).reading.scan(file, undefined).batch]).each((charge) => {
+  new Bill([identifyClient(file).reading.scan(file, undefined).batch]).each((charge) => {
     if (charge.agent !== "main" && charge.agent !== "compaction") return;
     if (charge.request && !keys.has(charge.key)) bill.lacking++;
     else bill.usd += listUsd(charge, models) ?? 0;

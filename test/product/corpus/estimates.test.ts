@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { sumTokens } from "../../../src/core/conversation/conversation.ts";
 import { promptTokens } from "../../../src/core/billing/usage.ts";
-import { byStep, weighAhead } from "../../../src/core/conversation/weights.ts";
+import { groupByStep, weighStep } from "../../../src/core/conversation/weights.ts";
 import { contextReport, modelTable, readSession } from "../../../src/index.ts";
 import { expectPartsToAddUp } from "../../support/lagan.ts";
 import { asPercent, mainSessions, quantile } from "./corpus.ts";
@@ -11,7 +11,7 @@ test("the estimator predicts growth with a median error under 10% on steps over 
   const errors = new Map<string, { model: string; error: number }>();
   for (const { file } of mainSessions) {
     const { conversation } = readSession(file);
-    const steps = byStep(conversation);
+    const steps = groupByStep(conversation);
     for (const [i, call] of conversation.calls.entries()) {
       const next = conversation.calls[i + 1];
       if (!call || !next) continue;
@@ -20,7 +20,7 @@ test("the estimator predicts growth with a median error under 10% on steps over 
       // Forks repeat steps; each counts once.
       if (growth <= 1000) continue;
       const step = steps[i + 1]!;
-      weighAhead(step, call, model);
+      weighStep(step, call, model);
       errors.set(next.id, { model: model.id, error: Math.abs(sumTokens(step) / growth - 1) });
     }
   }

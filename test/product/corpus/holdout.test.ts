@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { modelTable } from "../../../src/index.ts";
 import { holdoutReport, type HoldoutSession } from "../../../src/reports/cuts/holdout.ts";
-import { billOf } from "../../../src/sessions/billing/session-bill.ts";
+import { totalSessionBill } from "../../../src/sessions/billing/session-bill.ts";
 import { openFile } from "../../../src/sessions/open.ts";
 import { drawGroup } from "../../../src/store/journals/holdout.ts";
 import { asPercent, mainSessions, projects } from "./corpus.ts";
@@ -11,7 +11,7 @@ const models = modelTable();
 const sessions = mainSessions.map(({ id, file }) => ({
   id,
   ...openFile(file, models).activity!(0),
-  ...billOf(projects, file, models),
+  ...totalSessionBill(projects, file, models),
 }));
 const salts = fc.sample(fc.uuid(), { seed: 1, numRuns: 1000 });
 

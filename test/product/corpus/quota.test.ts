@@ -3,14 +3,14 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Calendar } from "../../../src/base/calendar.ts";
 import { mean, regress } from "../../../src/base/statistics.ts";
-import { accountsOf } from "../../../src/core/billing/accounts.ts";
+import { groupByAccount } from "../../../src/core/billing/accounts.ts";
 import { modelTable } from "../../../src/core/billing/models.ts";
 import { learnMeter, type QuotaStretch } from "../../../src/reports/limits/learning.ts";
 import { accountStretches } from "../../../src/reports/limits/limits.ts";
 import { everyStatus } from "../../../src/reports/limits/windows.ts";
 import { loadHistory } from "../../../src/sessions/billing/history.ts";
 import { Spending } from "../../../src/sessions/billing/spending.ts";
-import { readingsIn } from "../../../src/sessions/open.ts";
+import { readQuotaReadings } from "../../../src/sessions/open.ts";
 import { scratchHome } from "../../support/lagan.ts";
 import { otherClients, readTsv } from "./corpus.ts";
 
@@ -56,8 +56,8 @@ test("the meter gives no weights where a fit would predict worse than the pace",
     const history = await loadHistory({ home: (await scratchHome()).store, roots: files });
     const range = { since: 0, until: Infinity };
     const spending = new Spending(history, { calendar: new Calendar(), range, models: modelTable() });
-    const readings = files.flatMap(readingsIn);
-    const windows = accountStretches(spending, accountsOf(readings, "codex"), 0);
+    const readings = files.flatMap(readQuotaReadings);
+    const windows = accountStretches(spending, groupByAccount(readings, "codex"), 0);
     const stretches = windows.flat().toSorted((a, b) => a.at - b.at);
     for (const { at } of stretches)
       expect(learnMeter(windows.map((each) => each.filter((one) => one.at <= at))).weights).toBeNull();
@@ -80,7 +80,7 @@ test("after each real reading, the figures shown are that reading's, or those of
   let checked = 0;
   let agreed = 0;
   for (const files of owners) {
-    const readings = files.flatMap(readingsIn).toSorted((a, b) => a.at - b.at);
+    const readings = files.flatMap(readQuotaReadings).toSorted((a, b) => a.at - b.at);
     for (const [i, { at, windows }] of readings.entries()) {
       const shown = everyStatus(readings.slice(0, i + 1), at);
       checked++;

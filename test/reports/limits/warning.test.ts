@@ -4,7 +4,7 @@ import { delimiter, dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { judgeLevel, type Level } from "../../../src/core/billing/thresholds.ts";
+import { judgeLevel, type LimitLevel } from "../../../src/core/billing/thresholds.ts";
 import { inProcess } from "../../plugin/host/helper.ts";
 import { scriptedHost, type HostOptions, type ScriptedClient } from "../../plugin/host/index.ts";
 import { coldSession, cutsIn, said } from "../../support/autopilot.ts";
@@ -16,8 +16,8 @@ import { proxied, startProxy, toolNamed } from "../../support/proxied.ts";
 
 const HOUR = 3_600_000;
 
-function warnedAt(levels: readonly Level[]) {
-  let told: Level | undefined;
+function warnedAt(levels: readonly LimitLevel[]) {
+  let told: LimitLevel | undefined;
   return levels.flatMap((level) => {
     const judgement = judgeLevel(level, told);
     told = judgement.told ?? told;

@@ -2,7 +2,7 @@
 import { cpSync, mkdirSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { accountsOf } from "../../../src/core/billing/accounts.ts";
+import { groupByAccount } from "../../../src/core/billing/accounts.ts";
 import { fromHeaders } from "../../../src/core/billing/quota-sources.ts";
 import type { Reading } from "../../../src/core/billing/readings.ts";
 import { everyStatus } from "../../../src/reports/limits/windows.ts";
@@ -187,7 +187,7 @@ test("readings from several machines give the same accounts in any order, over t
   });
   fc.assert(
     fc.property(fc.shuffledSubarray(readings, { minLength: readings.length }), (shuffled) => {
-      expect(accountsOf(shuffled).map((account) => account.readings)).toEqual(
+      expect(groupByAccount(shuffled).map((account) => account.readings)).toEqual(
         [1, 0].map((which) => readings.filter((_, i) => i % 2 === which)),
       );
       expect(everyStatus(shuffled, readings.at(-1)!.at)).toMatchObject([{ usedPercent: 60 }]);

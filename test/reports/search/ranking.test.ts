@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readPassages } from "../../../src/clients/claude-code/passages.ts";
 import { PASSAGE_KINDS } from "../../../src/clients/passage-kinds.ts";
-import type { Least, Passage } from "../../../src/clients/passages.ts";
+import type { LeastRank, Passage } from "../../../src/clients/passages.ts";
 import {
   gatherMatches,
   isBelow,
@@ -139,7 +139,7 @@ test("a transcript's lines are passed over only if all that they hold is below t
   const lines = read(file).trimEnd().split("\n");
   const glued = lines.findIndex((line) => line.includes("Glued"));
   const bytes = Buffer.from(`${lines.slice(0, glued).join("\n")}${lines.slice(glued).join("\n")}\n`);
-  const readWith = (least?: Least) => {
+  const readWith = (least?: LeastRank) => {
     const passages: Passage[] = [];
     const about = readPassages(file, {
       bytes,

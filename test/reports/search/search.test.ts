@@ -2,7 +2,7 @@ import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Terms } from "../../../src/base/terms.ts";
+import { SearchTerms } from "../../../src/base/terms.ts";
 import { withFile } from "../../../src/system/files.ts";
 import { fileMatches } from "../../../src/system/sieve.ts";
 import { type Home, read, scratchHome } from "../../support/lagan.ts";
@@ -182,10 +182,10 @@ test("the sieve never rules out JSON that holds the words, wherever it lies in a
   const word = fc.string({ unit: fc.constantFrom(...Array.from("aZ9_-/\\\"'.*(é字Ж😀")), minLength: 1 });
   fc.assert(
     fc.property(word, fc.string(), fc.boolean(), fc.nat(40), (typed, around, isEscaped, back) => {
-      const terms = new Terms([typed]);
+      const terms = new SearchTerms([typed]);
       const text = around + typed.toUpperCase() + around;
       const raw = Buffer.from(isEscaped ? escaped(text) : JSON.stringify(text)).toString("latin1");
-      expect([terms.find(text) !== undefined, terms.mayBeIn(raw)]).toEqual([true, true]);
+      expect([terms.find(text) !== undefined, terms.mayMatchBytes(raw)]).toEqual([true, true]);
       const file = home.write(
         "sifted",
         Buffer.from(" ".repeat(back % 2 === 0 ? back : 2 ** 18 - back) + raw, "latin1"),

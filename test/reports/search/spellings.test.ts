@@ -1,7 +1,7 @@
 // A word finds its other Unicode spellings, wherever lagan looks for text.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Terms } from "../../../src/base/terms.ts";
+import { SearchTerms } from "../../../src/base/terms.ts";
 import { withFile } from "../../../src/system/files.ts";
 import { fileMatches } from "../../../src/system/sieve.ts";
 import { scratchHome } from "../../support/lagan.ts";
@@ -30,13 +30,13 @@ test("any spelling of a word finds any other, through the sieve, in plain and in
     .chain((row) => fc.tuple(fc.constantFrom(...row), fc.constantFrom(...row)));
   fc.assert(
     fc.property(fc.array(twoSpellings, { minLength: 1, maxLength: 6 }), (letters) => {
-      const terms = new Terms([letters.map(([typed]) => typed).join("")]);
+      const terms = new SearchTerms([letters.map(([typed]) => typed).join("")]);
       const word = letters.map(([, written]) => written).join("");
       const text = `1 ${word} 2`;
       expect(terms.find(text)).toMatchObject({ at: 2, wholeWords: true });
-      expect(terms.marksIn(text)).toEqual([[2, 2 + word.length]]);
+      expect(terms.findMarks(text)).toEqual([[2, 2 + word.length]]);
       for (const json of [JSON.stringify(text), asAscii(JSON.stringify(text))]) {
-        expect(terms.mayBeIn(Buffer.from(json).toString("latin1"))).toBe(true);
+        expect(terms.mayMatchBytes(Buffer.from(json).toString("latin1"))).toBe(true);
         expect(withFile(home.write("raw", json), (fd) => fileMatches(fd, terms.sieves[0]!))).toBe(true);
       }
     }),
@@ -49,7 +49,8 @@ test.for([
   ["하", "한"],
   ["é", "è"],
 ])("%s is not found in %s, in either form", ([typed, other]) => {
-  for (const form of ["NFC", "NFD"]) expect(new Terms([typed!]).find(other!.normalize(form))).toBeUndefined();
+  for (const form of ["NFC", "NFD"])
+    expect(new SearchTerms([typed!]).find(other!.normalize(form))).toBeUndefined();
 });
 
 test.for([

@@ -10,7 +10,7 @@ import type { Charge } from "../../../src/core/billing/charge.ts";
 import { modelTable } from "../../../src/core/billing/models.ts";
 import { Calendar } from "../../../src/base/calendar.ts";
 import { costReport } from "../../../src/reports/cost/cost.ts";
-import { Spending, Tally } from "../../../src/sessions/billing/spending.ts";
+import { Spending, ChargeTally } from "../../../src/sessions/billing/spending.ts";
 import { bill, prompted } from "../../support/billing.ts";
 import { scratchHome } from "../../support/lagan.ts";
 import { recordsIn, thinking, type Builder } from "../../support/transcript.ts";
@@ -111,12 +111,12 @@ test("sums over runs of charges equal the sums over each", async () => {
           calendar,
           range,
         });
-        const days = new Map<string, Tally>();
+        const days = new Map<string, ChargeTally>();
         spending.each((charge, prices) => {
           seen.count("charges in range");
           const day = calendar.day(charge.at);
           days
-            .set(day, days.get(day) ?? new Tally())
+            .set(day, days.get(day) ?? new ChargeTally())
             .get(day)!
             .add(charge, prices);
         });

@@ -1,7 +1,7 @@
 // A fork's ledger entry skips the pieces that can lead to no earlier cut. This holds that to following every piece.
 import { expect, test } from "vitest";
-import type { Placed } from "../../../src/core/cut/placed.ts";
-import { Keeper, withNested } from "../../../src/store/content/keeping.ts";
+import type { PlacedId } from "../../../src/core/cut/placed.ts";
+import { Keeper, collectStoredIds } from "../../../src/store/content/keeping.ts";
 import { recordTemplate } from "../../../src/core/cut/call-record.ts";
 import { PackReader, PackWriter } from "../../../src/store/content/packs.ts";
 import { scratchHome } from "../../support/lagan.ts";
@@ -19,9 +19,11 @@ test("leaving out self-contained pieces loses nothing that an earlier cut stored
     keeper.addTemplate({ template: ["[lagan:", piece + 1, " call] make\n"], carrier: `toolu_${piece}` });
   }
   pack.commit();
-  const logs = keeper.carriers!.map(([, id]): Placed => ({ id, as: "log" }));
+  const logs = keeper.carriers!.map(([, id]): PlacedId => ({ id, as: "log" }));
   const inherited = (leftOut?: Set<string>) =>
-    [...withNested(new PackReader(store), logs, new Set(), leftOut)].filter((id) => !keeper.held.has(id));
+    [...collectStoredIds(new PackReader(store), logs, new Set(), leftOut)].filter(
+      (id) => !keeper.held.has(id),
+    );
   expect([...keeper.selfContained]).toEqual(keeper.ids.slice(0, 3));
   expect([inherited(keeper.selfContained), inherited()]).toEqual([[earlier], [earlier]]);
 });

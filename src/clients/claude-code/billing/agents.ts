@@ -12,23 +12,28 @@
 import { asArray, asObject, asString, valueAt, type JsonObject } from "../../../base/json.ts";
 import {
   chargeKey,
-  chargesOf,
+  splitIntoCharges,
   REFRESH_AGENT,
-  type Billed,
+  type BilledCall,
   type Charge,
 } from "../../../core/billing/charge.ts";
 import {
-  causeOf,
+  diagnoseMiss,
   rewrittenSince,
   rewrittenTokens,
   type Miss,
-  type Setting,
+  type CacheSettings,
 } from "../../../core/billing/misses.ts";
 import { modelTable } from "../../../core/billing/models.ts";
-import { isGenericId, replyOf, startsAnotherReply, type SeenReply } from "../../../core/billing/reply-ids.ts";
+import {
+  isGenericId,
+  identifyReply,
+  startsAnotherReply,
+  type SeenReply,
+} from "../../../core/billing/reply-ids.ts";
 import {
   cachedTokens,
-  fuller,
+  pickFullerBill,
   readExtras,
   readUsage,
   windowTokens,
@@ -46,7 +51,7 @@ export interface LastRequest {
   /** Where in the file the response's first row is. */
   readonly offset: number;
   readonly at: number;
-  readonly setting: Setting;
+  readonly setting: CacheSettings;
   readonly cachedTokens: number;
   readonly windowTokens: number;
   /** Whether this or an earlier request of the agent wrote to the 1h cache. */
@@ -66,7 +71,7 @@ export interface ResponseState {
   readonly ids: { last?: SeenReply | undefined; readonly reused: string[] };
 }
 
-interface BilledResponse extends BilledUsage, Billed {
+interface BilledResponse extends BilledUsage, BilledCall {
   finished: boolean;
 }
 
@@ -127,7 +132,7 @@ export class BilledResponses {
     // Parsing a time for every row would slow the scan.
     const row = { given, at: isReused ? recordTime(record) : 0, usage, finished };
     if (!isReused && startsAnotherReply(ids.last, row)) ids.reused.push(given);
-    ids.last = replyOf(ids.last, row, isReused);
+    ids.last = identifyReply(ids.last, row, isReused);
     return ids.last.id;
   }
 
@@ -151,7 +156,7 @@ export class BilledResponses {
     let last = thread === undefined ? undefined : this.latest.get(thread);
     const isNewRequest = !earlier && last?.key !== key;
     if (thread !== undefined && isNewRequest) {
-      const setting: Setting = {
+      const setting: CacheSettings = {
         model: builtIn(model).id,
         ttl: writtenTtl(usage) ?? last?.setting.ttl ?? "5m",
         client: asString(record.version) ?? "",
@@ -190,7 +195,7 @@ export class BilledResponses {
       // `claude -p` is `sdk-cli`, and the Agent SDK is `sdk-ts` or `sdk-py`.
       headless: asString(record.entrypoint)?.startsWith("sdk-"),
     };
-    const kept = fuller(earlier, response) ?? response;
+    const kept = pickFullerBill(earlier, response) ?? response;
     kept.finished = finished || earlier?.finished === true;
     this.#byKey.set(key, kept);
   }
@@ -200,7 +205,7 @@ export class BilledResponses {
     previous: LastRequest | undefined,
     record: JsonObject,
     offset: number,
-    after: Setting,
+    after: CacheSettings,
     { passes }: BilledUsage,
   ): Miss | undefined {
     const inspector = this.#inspector;
@@ -229,13 +234,13 @@ export class BilledResponses {
     // Where lagan refreshes the cache, the 5m one is its choice and no downgrade.
     const hadHour = previous?.hadHour === true && !refresh;
     const before = previous?.setting ?? after;
-    return { ...causeOf({ before, after, gapMs, hadHour, apiReason, events }), tokens, gapMs };
+    return { ...diagnoseMiss({ before, after, gapMs, hadHour, apiReason, events }), tokens, gapMs };
   }
 
   charges(): Charge[] {
     const charges: Charge[] = [];
     for (const [key, response] of this.#byKey)
-      for (const charge of chargesOf(key, response)) charges.push(charge);
+      for (const charge of splitIntoCharges(key, response)) charges.push(charge);
     return charges;
   }
 }

@@ -14,7 +14,7 @@ import { readAt } from "../../../system/files.ts";
 import { eachLine } from "../../../system/lines.ts";
 import { contentParts } from "../../passages.ts";
 import { readRefreshes } from "../model-calls.ts";
-import { recordsOn, recordTime } from "../transcript/records.ts";
+import { parseRecords, recordTime } from "../transcript/records.ts";
 import { FORK_RECORD } from "../transcript/rows.ts";
 
 /** A backward search reads this much, and then more, until it finds its record or gives up. */
@@ -39,7 +39,7 @@ interface MissClues {
 }
 
 /** A request's system prompt and its loaded tools, each as JSON. The client calls these its shape. */
-type Shape = Readonly<Record<"system" | "tools", string>>;
+type RecordedPrefix = Readonly<Record<"system" | "tools", string>>;
 
 /** `sidechain` is true for a subagent's conversation, and false for the main one. */
 const isConversationRow = ({ type, isSidechain }: JsonObject, sidechain: boolean): boolean =>
@@ -56,7 +56,7 @@ export class Inspector {
   readonly #file: string;
   readonly #fd: number;
   /** The client records each shape once, and its requests name it by a hash. These are all before `#shapesReadTo`. */
-  readonly #shapes = new Map<unknown, Shape>();
+  readonly #shapes = new Map<unknown, RecordedPrefix>();
   #shapesReadTo = 0;
   /** lagan's refreshes of the cache, in the file's whole session. */
   readonly refreshes = once(() => readRefreshes(this.#file));
@@ -70,7 +70,7 @@ export class Inspector {
   each(start: number, end: number, visit: (record: JsonObject) => void, needle?: string): void {
     eachLine({ file: this.#file, fd: this.#fd, start, end }, (line) => {
       if (needle === undefined || line.bytes.includes(needle))
-        for (const { value } of recordsOn(this.#file, line)) visit(value);
+        for (const { value } of parseRecords(this.#file, line)) visit(value);
     });
   }
 
@@ -86,7 +86,8 @@ export class Inspector {
         if (from === 0 && start > 0) break;
         const line = { bytes: bytes.subarray(from, to), offset: start + from, number: 0, ended: true };
         const found =
-          line.bytes.includes(needle) && recordsOn(this.#file, line).findLast(({ value }) => wanted(value));
+          line.bytes.includes(needle) &&
+          parseRecords(this.#file, line).findLast(({ value }) => wanted(value));
         if (found) return found.value;
         to = from;
       }
@@ -102,7 +103,7 @@ export class Inspector {
   }
 
   /** The shape of the request that the response at `offset` answers, if it is on record. */
-  #findShape(offset: number): Shape | undefined {
+  #findShape(offset: number): RecordedPrefix | undefined {
     const request = this.#findLast(offset, '"shapeHash"', ({ type }) => type === "api-request");
     if (request && !this.#shapes.has(request.shapeHash) && offset > this.#shapesReadTo) {
       const remember = ({ shapeHash, shape }: JsonObject): void => {

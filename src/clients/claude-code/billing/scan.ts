@@ -9,18 +9,18 @@ import fs from "node:fs";
 import path from "node:path";
 import { recovering } from "../../../base/errors.ts";
 import { asString } from "../../../base/json.ts";
-import { generationOf, type Origin } from "../../../store/billing/call-records.ts";
+import { scanGeneration, type Origin } from "../../../store/billing/call-records.ts";
 import { rowCount, tabulate } from "../../../store/billing/charge-table.ts";
-import { digestOf } from "../../../system/content.ts";
-import { attempt, readAt, stampOf, withFile } from "../../../system/files.ts";
-import { eachLine, type Line } from "../../../system/lines.ts";
+import { sha256Hex } from "../../../system/content.ts";
+import { attempt, readAt, formatStamp, withFile } from "../../../system/files.ts";
+import { eachLine, type FileLine } from "../../../system/lines.ts";
 import type { Scan, ScannedFile } from "../../client.ts";
 import type { WindowSummary } from "../../summary.ts";
 import { isNamedAsTranscript, readOpening } from "../identify.ts";
 import { findOwnerFolder, isAgentFile, sessionId } from "../locate.ts";
 import { readLastRefreshTime } from "../model-calls.ts";
 import { readAgentMeta } from "../subagents.ts";
-import { recordsOn, recordTime, uselessLineLimit } from "../transcript/records.ts";
+import { parseRecords, recordTime, limitUselessLines } from "../transcript/records.ts";
 import { FORK_RECORD } from "../transcript/rows.ts";
 import { readSession, summariseSession } from "../transcript/session.ts";
 import { Titles, type TitleClues } from "../transcript/titles.ts";
@@ -58,7 +58,7 @@ const endsAsRecord = (bytes: Buffer): boolean =>
 
 function hashEnds(fd: number, end: number): string {
   const length = Math.min(end, FINGERPRINT_BYTES);
-  return digestOf(Buffer.concat([readAt(fd, 0, length), readAt(fd, end - length, length)])).slice(0, 16);
+  return sha256Hex(Buffer.concat([readAt(fd, 0, length), readAt(fd, end - length, length)])).slice(0, 16);
 }
 
 function hasOnlyGrown({ stamp, origin, fingerprint }: EarlierScan, fd: number, stats: fs.Stats): boolean {
@@ -115,10 +115,10 @@ function scan(file: string, fd: number, known: EarlierScan | undefined, reused: 
   let lines = earlier?.lines ?? 0;
   let readTo = earlier?.origin.readTo ?? 0;
 
-  const countLine = uselessLineLimit(file);
+  const countLine = limitUselessLines(file);
   const skimmer = new Skimmer();
   const isCallLog = file.endsWith(".record");
-  const isWanted = ({ bytes, number }: Line): boolean =>
+  const isWanted = ({ bytes, number }: FileLine): boolean =>
     (titles.clues.prompt === undefined && number <= OPENING_LINES) ||
     (bytes.length < SHORT_LINE_BYTES && ABOUT_SESSION.test(bytes.toString("latin1"))) ||
     isCallLog;
@@ -138,7 +138,7 @@ function scan(file: string, fd: number, known: EarlierScan | undefined, reused: 
     if (skimmed) return responses.see(skimmed, line.offset);
     // A line that does not end as a record does may be a torn one that had usage.
     if (!billed && closed && !isWanted(line)) return;
-    for (const { value } of recordsOn(file, line, warn)) {
+    for (const { value } of parseRecords(file, line, warn)) {
       titles.see(value);
       responses.see(value, line.offset);
       session ??= asString(value.sessionId);
@@ -158,7 +158,7 @@ function scan(file: string, fd: number, known: EarlierScan | undefined, reused: 
     main,
     project: titles.clues.cwd ?? "",
     title: main ? titles.title : "",
-    generation: earlier?.origin.generation ?? generationOf(stats.ctimeMs),
+    generation: earlier?.origin.generation ?? scanGeneration(stats.ctimeMs),
     readFrom: earlier?.origin.readTo ?? 0,
     readTo,
     ...(responses.replaced.size > 0 && { replaces: [...responses.replaced] }),
@@ -174,7 +174,7 @@ function scan(file: string, fd: number, known: EarlierScan | undefined, reused: 
   const summary = main ? summariseWindow(file, stats.size, inspector, responses.latest.get(MAIN)) : undefined;
   const refreshedAt = isCallLog ? readLastRefreshTime(file) : undefined;
   return {
-    file: { origin, stamp: stampOf(stats), forkOf, warnings, summary, refreshedAt, bookmark },
+    file: { origin, stamp: formatStamp(stats), forkOf, warnings, summary, refreshedAt, bookmark },
     batch: { origin, table: tabulate(charges) },
   };
 }
@@ -182,10 +182,17 @@ function scan(file: string, fd: number, known: EarlierScan | undefined, reused: 
 /** Workflows, hooks and plugins leave logs among the transcripts. They are neither sessions nor faults. */
 function describeForeignFile(file: string): Scan {
   const stats = attempt(`read ${file}`, () => fs.statSync(file));
-  const read = { generation: generationOf(stats.ctimeMs), readFrom: 0, readTo: stats.size };
+  const read = { generation: scanGeneration(stats.ctimeMs), readFrom: 0, readTo: stats.size };
   const origin = { path: file, session: "", main: false, project: "", title: "", ...read };
   return {
-    file: { origin, stamp: stampOf(stats), forkOf: null, warnings: [], summary: undefined, foreign: true },
+    file: {
+      origin,
+      stamp: formatStamp(stats),
+      forkOf: null,
+      warnings: [],
+      summary: undefined,
+      foreign: true,
+    },
     batch: { origin, table: tabulate([]) },
   };
 }

@@ -3,16 +3,16 @@ import { randomUUID } from "node:crypto";
 import path from "node:path";
 import { JsonBytes } from "../../../base/json-spans.ts";
 import { TRANSCRIPT, type Snapshot } from "../../../store/content/snapshots.ts";
-import { eachLineOf } from "../../../system/lines.ts";
+import { eachFileLine } from "../../../system/lines.ts";
 import { TASK_LIST, type BranchFiles, type SideFile, type WriteRaw } from "../../forking.ts";
-import { recordsOn } from "../transcript/records.ts";
+import { parseRecords } from "../transcript/records.ts";
 import { TASK_FILE, taskFolder } from "./task-list.ts";
 import { zeroUsage } from "./write.ts";
 
 /** A subagent's requests were billed to the source, so its copy has no usage. */
 function copySubagent(file: string, id: string, write: WriteRaw): void {
-  eachLineOf(file, undefined, (line) => {
-    for (const { offset, length } of recordsOn(file, line)) {
+  eachFileLine(file, undefined, (line) => {
+    for (const { offset, length } of parseRecords(file, line)) {
       const start = offset - line.offset;
       const json = new JsonBytes(line.bytes.toString("latin1", start, start + length));
       zeroUsage(json);

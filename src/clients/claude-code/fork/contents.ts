@@ -2,7 +2,7 @@
 import type { JsonBytes } from "../../../base/json-spans.ts";
 import { stringBytes } from "../../../base/json-strings.ts";
 import { isMedia, type Block } from "../../../core/conversation/conversation.ts";
-import { textOfBlock } from "../../../core/cut/edits.ts";
+import { sliceBlockText } from "../../../core/cut/edits.ts";
 import { contentOfMedia, type Content } from "../../../system/content.ts";
 import type { RowBytes } from "../transcript/row-bytes.ts";
 import type { Row } from "../transcript/rows.ts";
@@ -31,6 +31,6 @@ export function contentReader({ transcript }: Session, source: RowBytes): (block
     if (isMedia(block) && block.lines === 0) return contentOfMedia(bytes);
     if (!row.blocks.some(({ kind }) => kind === "log")) return { kind: "text", bytes };
     // As Latin-1 every byte survives, even in text that is not valid UTF-8.
-    return { kind: "text", bytes: Buffer.from(textOfBlock(block, bytes.toString("latin1")), "latin1") };
+    return { kind: "text", bytes: Buffer.from(sliceBlockText(block, bytes.toString("latin1")), "latin1") };
   };
 }

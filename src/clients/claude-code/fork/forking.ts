@@ -6,7 +6,7 @@ import { nextRequestTokens } from "../../../core/conversation/weights.ts";
 import {
   cutOptions,
   planCut,
-  thinkingAfter,
+  findThinkingAfter,
   type CutOptions,
   type RecallAdvice,
 } from "../../../core/cut/cut.ts";
@@ -32,7 +32,7 @@ function thinkingAfterRepairs({ branch, conversation, orphans }: Session): Block
   );
   const later = first < 0 ? [] : branch.rows.slice(first).flatMap(({ blocks }) => blocks);
   const next = later.find((block) => !orphans.has(block));
-  return thinkingAfter(conversation.blocks, next);
+  return findThinkingAfter(conversation.blocks, next);
 }
 
 /** The session that a plan's blocks belong to. */
@@ -74,7 +74,7 @@ export function planFork(
   return { session, options, advice, cut, tokensBefore, tokensAfter, ...(restored && { restored }) };
 }
 
-export function forkingOf(
+export function makeForking(
   session: Session,
   source: OpenWindow,
   models: ModelTable,
@@ -86,7 +86,7 @@ export function forkingOf(
     source,
     recallAdvice: bashAdvice,
     plan: (options, advice) => planFork(session, options, advice, earlier),
-    lineOf: (block, plan) => plannedSession(plan, session).transcript.rows[block.source]!.line,
+    findLine: (block, plan) => plannedSession(plan, session).transcript.rows[block.source]!.line,
     withWriter(plan, work) {
       if (branch.sidechain)
         throw new LaganError(
@@ -97,7 +97,7 @@ export function forkingOf(
       const planned = plannedSession(plan, session);
       return withRowBytes(file, (bytes) =>
         work({
-          contentOf: contentReader(planned, bytes),
+          blockContent: contentReader(planned, bytes),
           places: (out) => forkPlaces(session, plan, out),
           write: (fork, edits, start, write) =>
             writeFork(planned, bytes, { id: fork.id, plan, edits, start }, write),

@@ -47,7 +47,7 @@ function readTrueBlocks(row: Row, bytes: RowBytes): readonly Block[] {
 
 /** `mended` is the same session, with what lagan 0.1 cut put back. */
 export function readHistory(session: Session, mended: Session, bytes: RowBytes): PastBlock[] {
-  const contentOf = contentReader(mended, bytes);
+  const blockContent = contentReader(mended, bytes);
   const seen = new Set<string>();
   let hasEarlier = false;
   return summarisedEras({ ...session, branch: mended.branch }).flatMap((rows) => {
@@ -57,6 +57,6 @@ export function readHistory(session: Session, mended: Session, bytes: RowBytes):
     );
     for (const { block, row } of fresh) seen.add(blockKey(block, row));
     hasEarlier ||= fresh.some(({ block }) => block.kind !== "injected");
-    return fresh.map(({ block, row }) => ({ block, line: row.line, content: () => contentOf(block) }));
+    return fresh.map(({ block, row }) => ({ block, line: row.line, content: () => blockContent(block) }));
   });
 }

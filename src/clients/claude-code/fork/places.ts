@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import path from "node:path";
 import { LaganError } from "../../../base/errors.ts";
-import { digestOf } from "../../../system/content.ts";
+import { sha256Hex } from "../../../system/content.ts";
 import { isFolder, localFolder, realPath } from "../../../system/files.ts";
 import { shellWord } from "../../../system/shell-words.ts";
 import type { Fork, Forking, ForkPlan, Resume } from "../../forking.ts";
@@ -13,7 +13,7 @@ import type { Session } from "../transcript/session.ts";
 
 /** Has the form of a random UUID, which the client expects. */
 export const hashToUuid = (seed: string): string =>
-  digestOf(Buffer.from(seed)).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
+  sha256Hex(Buffer.from(seed)).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
 
 /**
  * A hash of the source's state and the options, so that the same trim finds its earlier fork. If two different forks

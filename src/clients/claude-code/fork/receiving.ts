@@ -2,8 +2,8 @@
 import { randomUUID } from "node:crypto";
 import path from "node:path";
 import { TYPICAL_PREFIX_TOKENS } from "../../../core/conversation/weights.ts";
-import { summariserOf } from "../../../core/cut/summary.ts";
-import type { Arrival, ReceiverFor } from "../../moving.ts";
+import { inferSummariser } from "../../../core/cut/summary.ts";
+import type { Arrival, MakeReceiver } from "../../moving.ts";
 import { defaultRoots } from "../locate.ts";
 import { readChosenModel, readSummarySettings } from "../summary-settings.ts";
 import { FORK_RECORD } from "../transcript/rows.ts";
@@ -43,12 +43,12 @@ function formatTranscript(
     .join("");
 }
 
-export const receiver: ReceiverFor = (project, models, args) => {
+export const receiver: MakeReceiver = (project, models, args) => {
   const { id, windowTokens } = readChosenModel(args);
   const model = models(id);
   return {
     model,
-    thresholdTokens: summariserOf(model, readSummarySettings(args), { windowTokens }).thresholdTokens,
+    thresholdTokens: inferSummariser(model, readSummarySettings(args), { windowTokens }).thresholdTokens,
     prefixTokens: TYPICAL_PREFIX_TOKENS,
     folder: sessionFolder(project, defaultRoots(), null),
     recallAdvice: bashAdvice,

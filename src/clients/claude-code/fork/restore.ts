@@ -7,15 +7,20 @@
 //
 // The result is a second `Session`, which the cut is planned on and the fork is written from. Its new rows exist only in
 // memory: they come after the transcript's own in `rows`, and carry their bytes in `made`. The source is not changed.
-import { rawOf } from "../../../base/json-spans.ts";
+import { toLatin1Bytes } from "../../../base/json-spans.ts";
 import { asObject, asString, valueAt, type JsonObject } from "../../../base/json.ts";
-import { assemble, originOf, sumTokens, type Block } from "../../../core/conversation/conversation.ts";
+import {
+  assembleConversation,
+  originalBlock,
+  sumTokens,
+  type Block,
+} from "../../../core/conversation/conversation.ts";
 import { REMINDER_TAG } from "../../../core/conversation/reminders.ts";
-import { unanchoredTokens } from "../../../core/conversation/weights.ts";
-import { clearedLogPointer, clearedLogsNote, clearedResults } from "../../../core/cut/cleared.ts";
+import { estimateTokens } from "../../../core/conversation/weights.ts";
+import { clearedLogPointer, clearedLogsNote, findClearedResults } from "../../../core/cut/cleared.ts";
 import type { CutOptions, RecallAdvice } from "../../../core/cut/cut.ts";
 import { hasOldCuts } from "../../../core/cut/old-cuts.ts";
-import { contentOfRound, type Round, type Unfolding } from "../../../core/cut/unfold.ts";
+import { contentOfRound, type RestoredRound, type Unfolding } from "../../../core/cut/unfold.ts";
 import type { EarlierCuts } from "../../../store/content/earlier-cuts.ts";
 import type { Restored } from "../../forking.ts";
 import { contentParts } from "../../passages.ts";
@@ -44,7 +49,7 @@ class RowMaker {
 
   /** `near` is the source's row beside which it will stand. It takes that row's line number, for messages. */
   add(value: JsonObject, near: Row): Row {
-    const made = rawOf(JSON.stringify(value));
+    const made = toLatin1Bytes(JSON.stringify(value));
     const record = { value, offset: 0, length: made.length, copy: undefined };
     this.rows.push({ ...this.#reader.read(record, near.line, this.rows.length), made });
     return this.rows.at(-1)!;
@@ -60,7 +65,7 @@ class RowMaker {
   }
 
   /** A response and its results, with one row for each block, as the client writes them. */
-  round(round: Round, near: Row): Row[] {
+  round(round: RestoredRound, near: Row): Row[] {
     const { response, results } = contentOfRound(round);
     const { id } = round;
     const model =
@@ -101,10 +106,13 @@ function withChain(session: Session, rows: readonly Row[], all: readonly Row[]):
   const { branch, conversation } = session;
   const { model } = conversation;
   const transcript = { ...session.transcript, rows: all };
-  const assembled = assemble({ ...collectChain({ ...branch, rows }, transcript, () => model), model });
+  const assembled = assembleConversation({
+    ...collectChain({ ...branch, rows }, transcript, () => model),
+    model,
+  });
   const old = new Set(conversation.blocks);
   for (const block of assembled.conversation.blocks)
-    block.tokens = old.has(originOf(block)) ? originOf(block).tokens : unanchoredTokens(block, model);
+    block.tokens = old.has(originalBlock(block)) ? originalBlock(block).tokens : estimateTokens(block, model);
   // Assembling copies each block, and the cut's edits will name the copies, so the chain's rows must hold those.
   const copies = new Map(
     [...assembled.conversation.blocks, ...assembled.orphans].map((block) => [block.origin, block]),
@@ -130,11 +138,11 @@ export function restoreSession(
   return withRowBytes(transcript.file, (bytes) => {
     const readText = ({ source, path }: Block): string =>
       asString(valueAt(bytes.parse(transcript.rows[source]!), path)) ?? "";
-    const cleared = clearedResults(blocks, readText);
-    const logByCall = new Map(cleared.length > 0 ? earlier.logsOf(session.id).carriers : []);
+    const cleared = findClearedResults(blocks, readText);
+    const logByCall = new Map(cleared.length > 0 ? earlier.listLogs(session.id).carriers : []);
     const lostLogs = cleared.flatMap(({ toolUseId }) => logByCall.get(toolUseId!) ?? []);
     // A summary takes the cleared results away, and then only the ledger knows.
-    const logsCleared = lostLogs.length > 0 || (isSummarised && earlier.logsOf(session.id).cleared);
+    const logsCleared = lostLogs.length > 0 || (isSummarised && earlier.listLogs(session.id).cleared);
     // An index is undone only if the new cut can fold its rounds again.
     const folds = options.fold !== undefined && !logsCleared;
     const unfolding = hasOldCuts(blocks, folds) ? unfoldChain(transcript, branch, earlier, folds) : undefined;

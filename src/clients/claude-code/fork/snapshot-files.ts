@@ -6,8 +6,8 @@ import { parseJson } from "../../../base/json.ts";
 import { plural } from "../../../base/text.ts";
 import type { ModelTable } from "../../../core/billing/models.ts";
 import { TRANSCRIPT } from "../../../store/content/snapshots.ts";
-import { readAt, readWhole, statsUnder, withFile } from "../../../system/files.ts";
-import { eachLineOf } from "../../../system/lines.ts";
+import { readAt, readWhole, statFilesUnder, withFile } from "../../../system/files.ts";
+import { eachFileLine } from "../../../system/lines.ts";
 import { whyUnportable } from "../../../system/names.ts";
 import { TASK_LIST, type SnapshotSource, type SourceFile } from "../../forking.ts";
 import { listMatchingFiles, sessionId, sideFolder } from "../locate.ts";
@@ -55,7 +55,7 @@ function bytesWrittenBy(file: string, until: number): number {
   let wholeBytes = 0;
   let isPast = false;
   let hasBegun = takesAll;
-  eachLineOf(file, undefined, ({ bytes, offset, ended }) => {
+  eachFileLine(file, undefined, ({ bytes, offset, ended }) => {
     const stamp = takesAll ? undefined : LAST_TIMESTAMP.exec(bytes.toString("latin1"))?.[1];
     isPast ||= Date.parse(stamp ?? "") > until || (!ended && parseJson(bytes.toString()) === undefined);
     if (isPast) return;
@@ -79,7 +79,7 @@ function looseSubagents(transcript: string): [string, string][] {
 /** The files in the session's folder, as they stood at `until`. Links are not followed. */
 function sideFiles(transcript: string, until: number): SourceFile[] {
   const folder = sideFolder(transcript);
-  const own = (fs.lstatSync(folder, { throwIfNoEntry: false })?.isDirectory() ? statsUnder(folder) : [])
+  const own = (fs.lstatSync(folder, { throwIfNoEntry: false })?.isDirectory() ? statFilesUnder(folder) : [])
     .filter(({ stats }) => stats.isFile())
     .map(({ file }): [string, string] => [path.relative(folder, file).split(path.sep).join("/"), file]);
   const all = [...new Map([...looseSubagents(transcript), ...own])]

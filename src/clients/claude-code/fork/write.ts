@@ -10,11 +10,11 @@
 // original bytes with a few values spliced in (`JsonBytes`), so all that precedes the first edit reaches the API
 // exactly as it did before, and can still be read from the cache.
 import { randomUUID } from "node:crypto";
-import { rawOf, type JsonBytes } from "../../../base/json-spans.ts";
+import { toLatin1Bytes, type JsonBytes } from "../../../base/json-spans.ts";
 import { withoutLoneSurrogates } from "../../../base/json-strings.ts";
 import { isMadeDistinct } from "../../../core/billing/reply-ids.ts";
 import { isMedia, type Block } from "../../../core/conversation/conversation.ts";
-import { editedText, type Edit } from "../../../core/cut/edits.ts";
+import { applyEdit, type Edit } from "../../../core/cut/edits.ts";
 import type { BranchStart, ForkPlan, WriteRaw } from "../../forking.ts";
 import { MAX_DISPLAY_COPY_BYTES } from "../transcript/records.ts";
 import type { RowBytes } from "../transcript/row-bytes.ts";
@@ -60,12 +60,12 @@ const isDropped = (block: Block, { byBlock, orphans }: RowEdits): boolean =>
 
 function writeText(json: JsonBytes, edit: Edit & { kind: "write" }): void {
   const { path } = edit.block;
-  if (isMedia(edit.block)) return json.replace(path, textPart(editedText(edit, "")));
+  if (isMedia(edit.block)) return json.replace(path, textPart(applyEdit(edit, "")));
   const span = json.find(path);
   const old =
     span && json.raw[span.start] === '"' ? Buffer.from(json.raw.slice(span.start, span.end), "latin1") : '""';
   // An empty result need have no content at all.
-  json.set(path, JSON.stringify(editedText(edit, String(JSON.parse(old.toString())))));
+  json.set(path, JSON.stringify(applyEdit(edit, String(JSON.parse(old.toString())))));
 }
 
 /** `opensFork` is true for the fork's first message, which must not be left empty. */
@@ -131,7 +131,7 @@ function relink(json: JsonBytes, row: Row, parent: string | null, source: RowByt
   if (parent !== row.parentUuid) {
     const link = JSON.stringify(parent);
     if (json.find(["parentUuid"])) json.replace(["parentUuid"], link);
-    else json.splice({ start: uuid.end, end: uuid.end }, rawOf(`,"parentUuid":${link}`));
+    else json.splice({ start: uuid.end, end: uuid.end }, toLatin1Bytes(`,"parentUuid":${link}`));
   }
   if (row.kind === "assistant") zeroUsage(json);
   // With their usage zeroed, only their ids can tell apart the replies of a gateway that reuses one.
@@ -148,7 +148,8 @@ export function writeFork(session: Session, source: RowBytes, fork: ForkToWrite,
   const edits: RowEdits = { isBranch: start !== undefined, byBlock, orphans: session.orphans };
   // The API refuses a request that has half of a surrogate pair, so none is carried over.
   const writeLine = (raw: string): void => write(withoutLoneSurrogates(`${raw}\n`));
-  const writeNew = (record: object): void => writeLine(rawOf(JSON.stringify({ ...record, sessionId })));
+  const writeNew = (record: object): void =>
+    writeLine(toLatin1Bytes(JSON.stringify({ ...record, sessionId })));
   function writeCopy(json: JsonBytes): void {
     json.replace(["sessionId"], JSON.stringify(sessionId));
     if (start) {

@@ -82,7 +82,7 @@ export function makePrompt(dice: Dice): string {
   return `${dice.pick(["Now", "Please also", "Good. Next,"])} ${dice.pick(VERBS)} the ${dice.pick(NOUNS)} before the ${dice.pick(NOUNS)} is saved.`;
 }
 
-interface ToolUse {
+interface SampleToolUse {
   readonly name: string;
   readonly input: JsonObject;
   readonly result: string;
@@ -90,7 +90,7 @@ interface ToolUse {
   readonly display: JsonObject;
 }
 
-function shell(command: string, stdout: string): ToolUse {
+function shell(command: string, stdout: string): SampleToolUse {
   return { name: "Bash", input: { command }, result: stdout, display: { stdout, stderr: "" } };
 }
 
@@ -108,7 +108,7 @@ const GOING_BACK = 0.4;
 const REMEMBERED_READINGS = 20;
 
 /** `readings` are the agent's latest, and a Read adds to them. */
-export function makeToolUse(dice: Dice, cwd: string, readings: ReadFile[]): ToolUse {
+export function makeToolUse(dice: Dice, cwd: string, readings: ReadFile[]): SampleToolUse {
   const code = (low: number, high: number): string => repeat(dice.skewed(low, high), () => codeLine(dice));
   const file = `${dice.pick(FOLDERS)}/${dice.pick(NOUNS.slice(0, 6))}.ts`;
   const filePath = `${cwd}/${file}`;

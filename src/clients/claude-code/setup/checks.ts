@@ -14,7 +14,7 @@ import {
   tryOut,
   type Check,
   type CheckOutcome,
-  type Here,
+  type RunningLagan,
 } from "../../setup/checks.ts";
 import { SETUP_FILE } from "../../setup/plugin-setup.ts";
 import { PLUGIN_NAME } from "../../setup/program-folder.ts";
@@ -27,7 +27,7 @@ import { isPluginEnabled, isPluginTurnedOff } from "./plugin-commands.ts";
 import { PLUGIN_ID } from "./plugin-folder.ts";
 import { ownStatusLine } from "./status-line.ts";
 
-function checkPlugin(here: Here, client: string | undefined): CheckOutcome {
+function checkPlugin(here: RunningLagan, client: string | undefined): CheckOutcome {
   const folder = path.join(marketplaceFolder(here.home), PLUGIN_NAME);
   const settings = unlessFault(() => readClaudeSettings().merged);
   const registered = asString(valueAt(settings, ["extraKnownMarketplaces", PLUGIN_NAME, "source", "path"]));
@@ -57,7 +57,7 @@ function checkPlugin(here: Here, client: string | undefined): CheckOutcome {
   return { status: "warning", message: `Claude Code does not list it as enabled. Run ${remedy}.` };
 }
 
-function checkStatusLine(here: Here): CheckOutcome | undefined {
+function checkStatusLine(here: RunningLagan): CheckOutcome | undefined {
   const own = unlessFault(ownStatusLine);
   if (!own) return undefined;
   return tryOut(here, "lagan install", "It runs.", () => {
@@ -66,7 +66,7 @@ function checkStatusLine(here: Here): CheckOutcome | undefined {
   });
 }
 
-function checkDiet({ home }: Here): CheckOutcome | undefined {
+function checkDiet({ home }: RunningLagan): CheckOutcome | undefined {
   const { deferred, shortened } = readDietSetup(home);
   const folders = unlessFault(readClaudeSettings)?.variable(PLUGIN_DIRS) ?? "";
   const loaded = folders.split(path.delimiter).find((folder) => /[\\/]plugin[\\/]diet$/.test(folder));
@@ -91,7 +91,7 @@ function checkDiet({ home }: Here): CheckOutcome | undefined {
 }
 
 /** `client` is Claude Code's version, or undefined if it cannot or may not be started. */
-export function checkInstalled(here: Here, client: string | undefined): Check[] {
+export function checkInstalled(here: RunningLagan, client: string | undefined): Check[] {
   const outcomes = {
     plugin: checkPlugin(here, client),
     "status line": checkStatusLine(here),

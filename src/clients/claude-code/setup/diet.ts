@@ -7,7 +7,7 @@ import { dietFolder } from "../../../store/home.ts";
 import {
   readIntactChanges,
   withSettingsLock,
-  type Setting,
+  type ClientSetting,
 } from "../../../store/journals/settings-changes.ts";
 import type { ChosenItem, Diet } from "../../diet.ts";
 import type { PluginSource } from "../../setup/program-folder.ts";
@@ -25,7 +25,7 @@ interface DietPlan extends ReturnType<Diet["plan"]> {
 }
 
 /** The setting that adds the diet's folder to those that the client loads plugins from. None if it is there. */
-function planPluginSetting(home: string, file: string): Setting[] {
+function planPluginSetting(home: string, file: string): ClientSetting[] {
   const keys = PLUGIN_DIRS_KEYS;
   const own = asString(readSetting(file, keys));
   const known = readClaudeSettings().variables.get(PLUGIN_DIRS);
@@ -98,7 +98,7 @@ export function undoDiet(home: string): (readonly string[])[] {
 
 export const diet: Diet = {
   levers,
-  pluginOf: findPluginName,
+  findPlugin: findPluginName,
   plan: planDiet,
   apply: applyDiet,
   undo: undoDiet,

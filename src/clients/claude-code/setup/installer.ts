@@ -19,7 +19,7 @@ import {
   isPluginTurnedOff,
   runPluginCommand,
 } from "./plugin-commands.ts";
-import { PLUGIN_ID, runFolder, writeMarketplace } from "./plugin-folder.ts";
+import { PLUGIN_ID, writeRunPlugin, writeMarketplace } from "./plugin-folder.ts";
 import { undoSettings } from "./settings-edits.ts";
 import { statusLine } from "./status-line.ts";
 
@@ -95,7 +95,7 @@ export const installer: Installer = {
   },
   checks: checkInstalled,
   forOneRun(source, options, args) {
-    const folder = runFolder(source, options);
+    const folder = writeRunPlugin(source, options);
     return { folder, args: ["--plugin-dir", folder, ...args] };
   },
   bar: pluginBar,

@@ -7,8 +7,8 @@ import { unlessFault } from "../../../base/errors.ts";
 import { asObject, valueAt, type JsonObject } from "../../../base/json.ts";
 import { plural } from "../../../base/text.ts";
 import { DAY_MS } from "../../../base/time.ts";
-import type { Setting } from "../../../store/journals/settings-changes.ts";
-import { ENOUGH_SESSIONS, type DietScene, type Judged, type Lever } from "../../diet.ts";
+import type { ClientSetting } from "../../../store/journals/settings-changes.ts";
+import { ENOUGH_SESSIONS, type DietScene, type DietItemUsage, type DietAction } from "../../diet.ts";
 import { RECALL_TOOL } from "../../setup/plugin-setup.ts";
 import { pluginBar, type PluginBar } from "../plugin-bar.ts";
 import { readClaudeSettings, type ClaudeSettings } from "../settings.ts";
@@ -34,10 +34,10 @@ const ESSENTIAL = new Set([
   RECALL_TOOL,
 ]);
 
-const keep = (why: string): Lever => ({ action: "keep", why });
+const keep = (why: string): DietAction => ({ action: "keep", why });
 
 /** The plugin that an item comes with, by the client's way of naming it. */
-export function findPluginName({ kind, name }: Pick<Judged, "kind" | "name">): string | undefined {
+export function findPluginName({ kind, name }: Pick<DietItemUsage, "kind" | "name">): string | undefined {
   if (kind === "mcp") return /^plugin[:_]([^:_]+)[:_]/.exec(name)?.[1];
   return kind === "skill" || kind === "agent" ? /^([^:]+):/.exec(name)?.[1] : undefined;
 }
@@ -46,7 +46,7 @@ const findPluginId = (plugin: string, enabledPlugins: unknown): string | undefin
   Object.keys(asObject(enabledPlugins) ?? {}).find((id) => id.startsWith(`${plugin}@`));
 
 /** Whether the organisation's settings name the item, or the plugin that it comes with. */
-function isManaged({ kind, name }: Judged, managed: ClaudeSettings["managed"]): boolean {
+function isManaged({ kind, name }: DietItemUsage, managed: ClaudeSettings["managed"]): boolean {
   const quoted = JSON.stringify(kind === "agent" ? `Agent(${name})` : name);
   const plugin = kind === "plugin" ? name : findPluginName({ kind, name });
   return managed.some((settings) => {
@@ -60,13 +60,13 @@ function isManaged({ kind, name }: Judged, managed: ClaudeSettings["managed"]): 
 }
 
 /** For a plugin, an MCP server or an agent. */
-function planTurningOff({ kind, name, builtIn }: Judged, merged: JsonObject): Lever {
+function planTurningOff({ kind, name, builtIn }: DietItemUsage, merged: JsonObject): DietAction {
   const id = kind === "plugin" ? findPluginId(name, merged.enabledPlugins) : undefined;
   if (kind === "plugin" && !id) return keep("no setting of yours enables it");
   // The client's own features start these.
   if (builtIn || name === "general-purpose" || (kind !== "agent" && name === "lagan"))
     return keep("built in");
-  let setting: Setting = { keys: ["permissions", "deny"], value: `Agent(${name})`, inList: true };
+  let setting: ClientSetting = { keys: ["permissions", "deny"], value: `Agent(${name})`, inList: true };
   if (kind === "mcp") setting = { keys: ["deniedMcpServers"], value: { serverName: name }, inList: true };
   if (id) setting = { keys: ["enabledPlugins", id], value: false, replaces: true };
   const isOff = [valueAt(merged, setting.keys)]
@@ -76,9 +76,9 @@ function planTurningOff({ kind, name, builtIn }: Judged, merged: JsonObject): Le
 }
 
 export function chooseLever(
-  item: Judged,
+  item: DietItemUsage,
   { now, settings, bar, hasToolSearch, skillsOverBudget, handled }: DietLimits,
-): Lever {
+): DietAction {
   const { kind, name, sessions, sessionsUsing } = item;
   if (kind === "instructions" || kind === "hook") return { action: "show", why: "your own" };
   if (!item.isCurrent) return keep("no longer offered");
@@ -105,7 +105,10 @@ export function chooseLever(
   return { action: "defer", why: sessionsUsing > 0 ? "rarely used" : "never used" };
 }
 
-export function levers({ home, now, demo, current }: DietScene, warnings: string[]): (item: Judged) => Lever {
+export function levers(
+  { home, now, demo, current }: DietScene,
+  warnings: string[],
+): (item: DietItemUsage) => DietAction {
   const bar = demo ? undefined : pluginBar({ sideloaded: true });
   const applied = readDietSetup(home);
   const deferred = bar?.from === "loading" ? [] : applied.deferred;

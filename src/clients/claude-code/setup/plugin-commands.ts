@@ -7,7 +7,7 @@ import { isDeepStrictEqual } from "node:util";
 import { unlessFault } from "../../../base/errors.ts";
 import { asArray, asObject, isObject, type JsonObject } from "../../../base/json.ts";
 import { readIntactChanges, withSettingsLock } from "../../../store/journals/settings-changes.ts";
-import { ask, askForJson } from "../../../system/programs.ts";
+import { askProgram, askForJson } from "../../../system/programs.ts";
 import { findNode, withEntry, withSource } from "../../setup/json-splices.ts";
 import { PLUGIN_NAME } from "../../setup/program-folder.ts";
 import { CLAUDE_CODE } from "../launch.ts";
@@ -71,7 +71,7 @@ export function runPluginCommand(home: string, ...args: string[]): void {
     // The client says what is wrong with a file that cannot be parsed.
     const draft = unlessFault(() => new SettingsDraft(file, recorded ?? []));
     try {
-      ask(CLAUDE_CODE, ["plugin", ...args]);
+      askProgram(CLAUDE_CODE, ["plugin", ...args]);
     } finally {
       const after = unlessFault(() => readSetting(file, []));
       if (draft && after && OWN_KEYS.every((keys) => copyOwnKey(draft, keys, readSetting(file, keys)))) {

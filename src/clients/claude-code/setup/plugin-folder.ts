@@ -48,14 +48,14 @@ function writePlugin(
 }
 
 /** Lays out the plugin for one run of a probe. */
-export const probeFolder = (folder: string, source: PluginSource, setup: ProbeSetup): string =>
+export const writeProbePlugin = (folder: string, source: PluginSource, setup: ProbeSetup): string =>
   writePlugin("lagan-probe", folder, source, setup);
 
 export const writeDietPlugin = (source: PluginSource, setup: DietSetup): string =>
   writePlugin("lagan-diet", dietFolder(source.home), source, setup);
 
 /** Writes a folder for `--plugin-dir`. Runs with the same options share it. */
-export function runFolder(source: PluginSource, options: PluginOptions): string {
+export function writeRunPlugin(source: PluginSource, options: PluginOptions): string {
   const setup = prepareSetup(source, "run", options);
   const folder = path.join(pluginRunsFolder(source.home), shortDigest(formatJson(setup)));
   return writePlugin(PLUGIN_NAME, folder, source, setup);

@@ -1,7 +1,7 @@
 // Adds to Claude Code's settings, and later takes just those additions back. The rest of the file stays byte for byte,
 // with its comments and layout, and no copy of it is kept, since it can hold secrets.
 //
-// A `Setting` is a value and the keys that lead to it. Adding one splices it into the file's text, and records a `Change`
+// A `ClientSetting` is a value and the keys that lead to it. Adding one splices it into the file's text, and records a `SettingChange`
 // in lagan's folder. Say the file is `{"model": "opus"}`, and `Agent(critic)` is added to the list `permissions.deny`:
 //
 //   {
@@ -20,8 +20,8 @@ import {
   readIntactChanges,
   withSettingsLock,
   writeChanges,
-  type Change,
-  type Setting,
+  type SettingChange,
+  type ClientSetting,
 } from "../../../store/journals/settings-changes.ts";
 import { removeFile } from "../../../system/files.ts";
 import { findNode, readSource, withEntry, withoutEntry, withSource } from "../../setup/json-splices.ts";
@@ -31,11 +31,11 @@ import { PLUGIN_DIRS, PLUGIN_DIRS_KEYS } from "./diet-setup.ts";
 export const readSetting = (file: string, keys: readonly string[]): unknown =>
   parseValue(file, readJsonText(file), keys);
 
-/** The file's new text, and what a `Change` needs to know of the edit. */
-type Splice = { text: string } & Pick<Change, "inserted" | "foundDepth" | "replacedText">;
+/** The file's new text, and what a `SettingChange` needs to know of the edit. */
+type SettingsSplice = { text: string } & Pick<SettingChange, "inserted" | "foundDepth" | "replacedText">;
 
 /** How many of a change's keys lead to objects and lists of the user's. lagan made the deeper ones. */
-function userDepth({ foundDepth, keys, inserted }: Change): number {
+function userDepth({ foundDepth, keys, inserted }: SettingChange): number {
   // 0.1.0 did not record it. The inserted text opens with the first key that was missing.
   const first = keys.findIndex((key) => inserted.trimStart().startsWith(`${JSON.stringify(key)}:`));
   return foundDepth ?? (first < 0 ? keys.length : first);
@@ -46,13 +46,13 @@ export class SettingsDraft {
   readonly file: string;
   text: string;
   /** The record as it will be: the changes to every file, oldest first. */
-  changes: readonly Change[];
+  changes: readonly SettingChange[];
   /** The record as it was read. */
-  readonly #recorded: readonly Change[];
+  readonly #recorded: readonly SettingChange[];
   /** Whether the file was missing or blank before lagan's first change to it. */
-  readonly #origin: Pick<Change, "created" | "wasBlank">;
+  readonly #origin: Pick<SettingChange, "created" | "wasBlank">;
 
-  constructor(file: string, recorded: readonly Change[]) {
+  constructor(file: string, recorded: readonly SettingChange[]) {
     this.file = file;
     this.text = readJsonText(file);
     this.changes = recorded;
@@ -70,14 +70,14 @@ export class SettingsDraft {
   }
 
   /** The path of the setting's value, with its index if it is in a list. Undefined if the file does not have it. */
-  #find({ keys, value, inList }: Setting): JsonPath | undefined {
+  #find({ keys, value, inList }: ClientSetting): JsonPath | undefined {
     const found = this.read(keys);
     const index = (inList ? asArray(found) : [found]).findIndex((each) => isDeepStrictEqual(each, value));
     return index < 0 ? undefined : [...keys, ...(inList ? [index] : [])];
   }
 
   /** Puts it first in the innermost object or list that exists. Undefined if something else is in its way. */
-  #insert({ keys, value, inList, replaces }: Setting): Splice | undefined {
+  #insert({ keys, value, inList, replaces }: ClientSetting): SettingsSplice | undefined {
     const { text } = this;
     let depth = 0;
     while (depth < keys.length && findNode(text, keys.slice(0, depth + 1))) depth++;
@@ -97,12 +97,12 @@ export class SettingsDraft {
   }
 
   /** False if the file has it already, or has something else in its place. */
-  add(by: Change["by"], setting: Setting): boolean {
+  add(by: SettingChange["by"], setting: ClientSetting): boolean {
     const { file } = this;
     const splice = !this.#find(setting) && this.#insert(setting);
     if (!splice) return false;
     const { text, ...edit } = splice;
-    const change: Change = { ...setting, by, at: Date.now(), file, ...edit, ...this.#origin };
+    const change: SettingChange = { ...setting, by, at: Date.now(), file, ...edit, ...this.#origin };
     // An object that an earlier change made is not the user's. It must go with the last of its entries to go.
     const madeFrom = this.changes.flatMap((earlier) => {
       const depth = userDepth(earlier);
@@ -134,7 +134,7 @@ export class SettingsDraft {
   }
 
   /** Forgets the change. False if the file no longer has it: a value that the user has changed since is theirs. */
-  takeBack(change: Change): boolean {
+  takeBack(change: SettingChange): boolean {
     this.changes = this.changes.filter((each) => each !== change);
     const { keys, value, inserted, replaces, replacedText } = change;
     const place = this.#find(change);
@@ -178,10 +178,10 @@ export class SettingsDraft {
 /** Returns those that it added. */
 export function addSettings(
   home: string,
-  by: Change["by"],
+  by: SettingChange["by"],
   file: string,
-  settings: readonly Setting[],
-): Setting[] {
+  settings: readonly ClientSetting[],
+): ClientSetting[] {
   return withSettingsLock(home, () => {
     const draft = new SettingsDraft(file, readIntactChanges(home));
     const made = settings.filter((setting) => draft.add(by, setting));
@@ -191,9 +191,9 @@ export function addSettings(
 }
 
 /** Takes back what `by` added, or everything. Returns only what the files still had. */
-export function undoSettings(home: string, by?: Change["by"]): Setting[] {
+export function undoSettings(home: string, by?: SettingChange["by"]): ClientSetting[] {
   if (!fs.existsSync(home)) return [];
-  const isChosen = (change: Change): boolean => by === undefined || change.by === by;
+  const isChosen = (change: SettingChange): boolean => by === undefined || change.by === by;
   return withSettingsLock(home, () => {
     const files = new Set(readIntactChanges(home).flatMap((change) => (isChosen(change) ? change.file : [])));
     return [...files].flatMap((file) => {

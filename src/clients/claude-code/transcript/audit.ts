@@ -13,13 +13,13 @@ import { SMALL_WINDOW, type ModelTable } from "../../../core/billing/models.ts";
 import { promptTokens, windowTokens } from "../../../core/billing/usage.ts";
 import {
   isCut,
-  originOf,
+  originalBlock,
   sumTokens,
   type Block,
   type Conversation,
 } from "../../../core/conversation/conversation.ts";
-import { byStep } from "../../../core/conversation/weights.ts";
-import { INDEX } from "../../../core/cut/old-cuts.ts";
+import { groupByStep } from "../../../core/conversation/weights.ts";
+import { OLD_INDEX_LABEL } from "../../../core/cut/old-cuts.ts";
 import { MOVED } from "../../../core/move/frame.ts";
 import { reread, type ContextAudit, type ContextEvent, type ContextEventKind } from "../../context-events.ts";
 import { listEras } from "./chain.ts";
@@ -38,7 +38,7 @@ const MAX_ROWS_TO_SUMMARY = 20;
 /** The shrinks of one era. `explained` has the indexes of the rows at which a removal is on record. */
 function findShrinks(conversation: Conversation, explained: readonly number[]): ContextEvent[] {
   const { calls, model } = conversation;
-  const steps = byStep(conversation);
+  const steps = groupByStep(conversation);
   return calls.flatMap((call, i): ContextEvent | [] => {
     const previous = calls[i - 1];
     if (!call || previous?.model !== call.model) return [];
@@ -88,7 +88,8 @@ function measureResults(rows: readonly Row[], weighed: Sizes["weighed"]): Sizes[
 function isPluginCut(rows: readonly Row[], boundary: Row): boolean {
   for (const { response, blocks } of rows.slice(boundary.index + 1)) {
     if (response?.usage) break;
-    if (blocks.some((block) => isCut(block) || block.kind === "log" || block.label === INDEX)) return true;
+    if (blocks.some((block) => isCut(block) || block.kind === "log" || block.label === OLD_INDEX_LABEL))
+      return true;
   }
   return false;
 }
@@ -193,7 +194,7 @@ export function auditContext(
   for (const chain of listEras(transcript, transcript.warnings)) {
     const { conversation } = weighChain(chain, transcript, models);
     events.push(...findShrinks(conversation, explained));
-    for (const block of conversation.blocks) weighed.set(originOf(block), block);
+    for (const block of conversation.blocks) weighed.set(originalBlock(block), block);
   }
   const sizes = { rows, weighed, results: measureResults(rows, weighed) };
   let thinkingFrom = 0;
@@ -208,7 +209,7 @@ export function auditContext(
   // can differ between eras, at least the largest window with every block that came after it.
   const readTokens = sumTokens(weighed.values());
   const { window, conversation } = session();
-  for (const block of conversation.blocks) weighed.set(originOf(block), block);
+  for (const block of conversation.blocks) weighed.set(originalBlock(block), block);
   const peak = findPeak(rows.filter(({ sidechain }) => !sidechain));
   const everReadTokens = Math.max(
     window.totalTokens,

@@ -259,7 +259,7 @@ function chooseBranch(tree: RowTree, { rows, leafNote }: Rows, warnings?: Warnin
 }
 
 /** The chain as it stands at the end of these rows. Broken links, and rows that are left behind, go to `warnings`. */
-export function liveChain(transcript: Rows, warnings?: Warnings): Chain {
+export function findLiveChain(transcript: Rows, warnings?: Warnings): Chain {
   const { rows } = transcript;
   const sidechain = rows.some(isMessage) && !rows.some((row) => isMessage(row) && !row.sidechain);
   const tree = new RowTree(rows.filter((row) => row.uuid !== undefined && row.sidechain === sidechain));
@@ -275,12 +275,12 @@ export function chainBefore({ rows, boundaries }: Transcript, index: number): Ch
   // An era can hold rows that were preserved from the era before it, and from none earlier. A rewind can go anywhere.
   const earlier = boundaries.filter((row) => row.index < index && row.sidechain === sidechain);
   const start = kind === "boundary" ? earlier.at(-2)?.index : 0;
-  return liveChain({ rows: rows.slice(start, index), leafNote: undefined });
+  return findLiveChain({ rows: rows.slice(start, index), leafNote: undefined });
 }
 
 /** The chain as it stood before each compaction, oldest first, and then the live one. */
 export function listEras(transcript: Transcript, warnings?: Warnings): Chain[] {
-  const live = liveChain(transcript, warnings);
+  const live = findLiveChain(transcript, warnings);
   const liveStart = live.rows[0]?.index ?? Infinity;
   const earlier = transcript.boundaries
     .filter(({ index, sidechain }) => sidechain === live.sidechain && index <= liveStart)

@@ -1,7 +1,7 @@
 // Tells which records are prompts, so that `--at`, `search` and `context --prompts` number them alike.
 import { asObject, asString, type JsonObject } from "../../../base/json.ts";
 import { measure } from "../../../core/conversation/tokens.ts";
-import { contentParts, textIn } from "../../passages.ts";
+import { contentParts, contentText } from "../../passages.ts";
 import { userTextRole } from "./injected.ts";
 
 const NOT_A_PROMPT =
@@ -19,7 +19,7 @@ export function promptFinder(): (record: JsonObject) => boolean {
     if (parts.some((part) => part.type === "tool_result") || texts.every((text) => NOT_A_PROMPT.test(text)))
       return false;
     if (!texts.some((text) => userTextRole(record, text).kind === "prompt")) return false;
-    const key = `${String(record.timestamp)} ${measure(textIn(content)).fingerprint}`;
+    const key = `${String(record.timestamp)} ${measure(contentText(content)).fingerprint}`;
     if (seen.has(key)) return false;
     seen.add(key);
     return true;

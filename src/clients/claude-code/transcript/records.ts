@@ -4,9 +4,9 @@ import { isUtf8 } from "node:buffer";
 import { LaganError } from "../../../base/errors.ts";
 import { containerEnd, TOO_DEEP, type Span } from "../../../base/json-spans.ts";
 import { asString, isObject, parseJson, type JsonObject } from "../../../base/json.ts";
-import { grouped } from "../../../base/text.ts";
+import { formatThousands } from "../../../base/text.ts";
 import { withFile } from "../../../system/files.ts";
-import { eachLineOf, fromLastLine, type Line } from "../../../system/lines.ts";
+import { eachFileLine, fromLastLine, type FileLine } from "../../../system/lines.ts";
 
 /** The deepest real records, which hold tool schemas, have about 20 levels. */
 export const MAX_DEPTH = 500;
@@ -46,7 +46,7 @@ function hasManyBrackets(raw: string): boolean {
  * This parses a record without its copy, or gives undefined for the caller to parse it all.
  */
 function parseWithoutCopy(
-  { bytes, offset }: Line,
+  { bytes, offset }: FileLine,
   raw: string,
   start: number,
   end: number,
@@ -63,7 +63,7 @@ function parseWithoutCopy(
   return { value, offset: offset + start, length: end - start, copy };
 }
 
-function refuseDepth(file: string, line: Line): never {
+function refuseDepth(file: string, line: FileLine): never {
   throw new LaganError(
     `${file}:${line.number}: the record nests deeper than the limit of ${MAX_DEPTH} levels.`,
     "refused",
@@ -71,7 +71,7 @@ function refuseDepth(file: string, line: Line): never {
 }
 
 /** Whole records on a line that holds several, or a torn one followed by whole ones. */
-function salvage(file: string, line: Line, from: number, to: number): RawRecord[] {
+function salvage(file: string, line: FileLine, from: number, to: number): RawRecord[] {
   const { bytes } = line;
   const text = bytes.toString("latin1");
   const records: RawRecord[] = [];
@@ -95,9 +95,9 @@ function salvage(file: string, line: Line, from: number, to: number): RawRecord[
 }
 
 /** The whole records on a line. `warn` is told of any damage. Throws for one that nests too deeply to be parsed safely. */
-export function recordsOn(
+export function parseRecords(
   file: string,
-  line: Line,
+  line: FileLine,
   warn?: (line: number, message: string) => void,
 ): RawRecord[] {
   const { bytes } = line;
@@ -133,8 +133,8 @@ export function eachRecord(
   wants: (bytes: Buffer) => boolean,
   visit: (record: JsonObject) => void,
 ): void {
-  eachLineOf(file, undefined, (line) => {
-    if (wants(line.bytes)) for (const { value } of recordsOn(file, line)) visit(value);
+  eachFileLine(file, undefined, (line) => {
+    if (wants(line.bytes)) for (const { value } of parseRecords(file, line)) visit(value);
   });
 }
 
@@ -145,13 +145,13 @@ export const readFromEnd = <T>(file: string, read: (latin1: string) => T | undef
 const MAX_USELESS_LINES = 50_000;
 
 /** Call the result for each line read. It refuses a file that is mostly empty or damaged lines, which cost time each. */
-export function uselessLineLimit(file: string): (line: Line, useful: boolean) => void {
+export function limitUselessLines(file: string): (line: FileLine, useful: boolean) => void {
   let balance = 0;
   return (line, useful) => {
     balance += useful ? -2 : 1;
     if (balance > MAX_USELESS_LINES)
       throw new LaganError(
-        `${file}:${line.number}: over ${grouped(MAX_USELESS_LINES)} lines hold no record.`,
+        `${file}:${line.number}: over ${formatThousands(MAX_USELESS_LINES)} lines hold no record.`,
         "refused",
       );
   };

@@ -3,7 +3,7 @@ import { asArray, asCount, asObject, asString, type JsonObject } from "../../../
 import { measure } from "../../../core/conversation/tokens.ts";
 import { CLEARED_RESULT } from "../../../core/cut/cleared.ts";
 import { limitInRefusal } from "../../../wire/reply.ts";
-import { contentParts, textIn } from "../../passages.ts";
+import { contentParts, contentText } from "../../passages.ts";
 import type { Row } from "./rows.ts";
 
 type Removal =
@@ -57,7 +57,7 @@ function findRemovals(row: Row, record: JsonObject): Removal[] {
   if (row.kind === "user" || row.type === "api-request-blob") {
     const results = contentParts(content).filter(({ type }) => type === "tool_result");
     return results.flatMap(
-      (part) => findResultRemoval(asString(part.tool_use_id) ?? "", textIn(part.content)) ?? [],
+      (part) => findResultRemoval(asString(part.tool_use_id) ?? "", contentText(part.content)) ?? [],
     );
   }
   if (row.type === "content-replacement") {
@@ -76,7 +76,7 @@ function findRemovals(row: Row, record: JsonObject): Removal[] {
     return [{ kind: "compaction", trigger: asString(trigger) ?? "unknown", preTokens: asCount(preTokens) }];
   }
   if (row.kind !== "assistant" || row.response) return [];
-  const text = textIn(content);
+  const text = contentText(content);
   const limit = limitInRefusal(text);
   if (limit) return [{ kind: "window-limit", limitTokens: limit }];
   // A refusal that came from the API has a request id or a status.

@@ -5,14 +5,14 @@ import type { Call } from "../../../core/billing/usage.ts";
 import type { Block } from "../../../core/conversation/conversation.ts";
 import type { BlockText } from "../../../core/replay/needs.ts";
 import {
-  timelineOf,
+  buildTimeline,
   type RecordedCut,
   type RecordedWindow,
   type Timeline,
 } from "../../../core/replay/timeline.ts";
 import type { LedgerEntry } from "../../../store/content/ledger.ts";
-import { readText } from "../../timelines.ts";
-import { chainBefore, liveChain } from "./chain.ts";
+import { readBlockText } from "../../timelines.ts";
+import { chainBefore, findLiveChain } from "./chain.ts";
 import { findCutsAndRewinds, type Rewind } from "./recorded-cuts.ts";
 import { buildSession, collectChain, findWindowHints, type Session } from "./session.ts";
 import { readTranscript } from "./transcript.ts";
@@ -38,10 +38,10 @@ export function readReplayable(
   const texts = new Map<Block, BlockText | undefined>();
   const transcript = readTranscript(file, ({ blocks }, record) => {
     for (const block of blocks)
-      texts.set(block, readText(block, blocks, valueAt(record, block.path), cuts.length > 0));
+      texts.set(block, readBlockText(block, blocks, valueAt(record, block.path), cuts.length > 0));
   });
   const { happenings, rewinds, waitingCuts, cutRows } = findCutsAndRewinds(transcript, cuts);
-  const live = liveChain(transcript);
+  const live = findLiveChain(transcript);
   const boundaries = transcript.boundaries.filter(({ sidechain }) => sidechain === live.sidechain);
   // A window ends at each boundary and at each rewind.
   const ends: Rewind[] = [...boundaries, ...rewinds].toSorted((a, b) => a.index - b.index);
@@ -54,6 +54,6 @@ export function readReplayable(
     const summary = cutRows.has(start) ? undefined : transcript.summaries.get(start);
     return { conversation, prefixTokens, summary, rewoundTo: ends[i - 1]?.onCopyOf };
   });
-  const eras = timelineOf({ windows, models, texts, happenings, counts });
+  const eras = buildTimeline({ windows, models, texts, happenings, counts });
   return { session: buildSession(transcript, models), eras, waitingCuts };
 }

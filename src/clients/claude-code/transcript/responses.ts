@@ -4,17 +4,23 @@ import { asObject, asString, type JsonObject } from "../../../base/json.ts";
 import {
   distinctId,
   isGenericId,
-  replyOf,
+  identifyReply,
   startsAnotherReply,
   type SeenReply,
 } from "../../../core/billing/reply-ids.ts";
-import { fuller, readTerms, readUsage, type BilledUsage, type Terms } from "../../../core/billing/usage.ts";
+import {
+  pickFullerBill,
+  readTerms,
+  readUsage,
+  type BilledUsage,
+  type ServiceTerms,
+} from "../../../core/billing/usage.ts";
 
 export interface RowResponse {
   /** Differs from the message's own id where a gateway reuses that. */
   id: string;
   readonly model: string;
-  readonly terms: Terms;
+  readonly terms: ServiceTerms;
   usage: BilledUsage | undefined;
 }
 
@@ -41,7 +47,7 @@ export class Responses {
       last.response.id = distinctId(given, last.at, last.seen.tokens);
     }
     const reused = this.#reused.has(given) || isGenericId(given);
-    const seen = row && replyOf(last?.seen, row, reused);
+    const seen = row && identifyReply(last?.seen, row, reused);
     // Without usage to tell them apart, only rows that touch are one reply.
     if (last && !another && (!reused || follows || (seen && last.seen))) {
       if (seen && !last.seen) {
@@ -49,7 +55,7 @@ export class Responses {
         last.at = at;
       }
       last.seen = seen ?? last.seen;
-      last.response.usage = fuller(last.response.usage, usage);
+      last.response.usage = pickFullerBill(last.response.usage, usage);
       return last.response;
     }
     const previous = this.#latest?.response.model;

@@ -1,6 +1,6 @@
 // Tells a transcript as it happened, in file order and with its rewound branches, where chain.ts finds only what is left.
 // A rewind has no record of its own: it shows as a prompt whose parent lies in an earlier round, or before a cut.
-import { fuller, type Call } from "../../../core/billing/usage.ts";
+import { pickFullerBill, type Call } from "../../../core/billing/usage.ts";
 import type { Block } from "../../../core/conversation/conversation.ts";
 import { requestStart, type Row } from "./rows.ts";
 import type { Transcript } from "./transcript.ts";
@@ -73,7 +73,7 @@ export function listMilestones({ rows, summaries }: Transcript): Milestone[] {
       rounds.set(response.id, { round: open, at });
       milestones.push({ kind: "round", round: open });
     } else if (known && known.round === open) {
-      open.call = fuller(open.call, response.usage && { ...open.call, ...response.usage })!;
+      open.call = pickFullerBill(open.call, response.usage && { ...open.call, ...response.usage })!;
     } else if (known) {
       // This is a cut's copy of an earlier response.
       at = { round: known.at.round, lastCut: at.lastCut };

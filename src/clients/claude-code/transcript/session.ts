@@ -1,17 +1,17 @@
 // A transcript, read as the conversation that the model sees.
 import { modelTable, type ModelTable } from "../../../core/billing/models.ts";
-import { fuller, writtenTtl, type Call, type Ttl } from "../../../core/billing/usage.ts";
+import { pickFullerBill, writtenTtl, type Call, type Ttl } from "../../../core/billing/usage.ts";
 import type { Assembled, Block, Conversation, Unweighed } from "../../../core/conversation/conversation.ts";
 import {
   TYPICAL_PREFIX_TOKENS,
-  weigh,
+  weighConversation,
   weighWindow,
   type Window,
   type WindowHints,
 } from "../../../core/conversation/weights.ts";
 import type { WindowSummary } from "../../summary.ts";
 import { sessionId } from "../locate.ts";
-import { liveChain, type Chain } from "./chain.ts";
+import { findLiveChain, type Chain } from "./chain.ts";
 import { requestStart, type Row } from "./rows.ts";
 import { readTranscript, type Transcript } from "./transcript.ts";
 
@@ -50,7 +50,7 @@ function collectCalls({ rows, preserved }: Chain, steps: Int32Array): (Call | un
       const { id, model, terms, usage } = response;
       const { passes, thinkingTokens } = usage;
       const call = { id, model, at: startedAt, terms, passes, thinkingTokens };
-      calls[calls.length - 1] = fuller(calls.at(-1), call);
+      calls[calls.length - 1] = pickFullerBill(calls.at(-1), call);
     }
     steps[row.index] = calls.length;
     previous = row;
@@ -78,7 +78,7 @@ export function findWindowHints(
 
 /** The conversation of one era, each block at what it weighed when it first went out. */
 export function weighChain(branch: Chain, transcript: Transcript, models: ModelTable): Assembled {
-  return weigh(collectChain(branch, transcript, models), models);
+  return weighConversation(collectChain(branch, transcript, models), models);
 }
 
 /** The chain's blocks and requests, before the bills are shared out among the blocks. */
@@ -115,7 +115,7 @@ export function readSession(file: string, models: ModelTable = modelTable()): Se
  */
 export function buildSession(transcript: Transcript, models: ModelTable, billedAfterCuts = false): Session {
   const { file, rows, warnings } = transcript;
-  const branch = liveChain(transcript, warnings);
+  const branch = findLiveChain(transcript, warnings);
   if (branch.rows.length === 0) warnings.add(1, "the session holds no conversation");
   const own = { ...collectChain(branch, transcript, models), handedOver: true };
   const { conversation, window, orphans } = weighWindow(own, models, (found) => ({

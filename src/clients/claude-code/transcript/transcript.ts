@@ -6,9 +6,9 @@ import { Warnings } from "../../../base/warnings.ts";
 import { measure } from "../../../core/conversation/tokens.ts";
 import type { PastSummary, SummaryEvidence } from "../../../core/cut/summary.ts";
 import { readAt, withFile } from "../../../system/files.ts";
-import { eachLine, type Line } from "../../../system/lines.ts";
+import { eachLine, type FileLine } from "../../../system/lines.ts";
 import type { RecordedPrefix } from "../../client.ts";
-import { recordsOn, uselessLineLimit } from "./records.ts";
+import { parseRecords, limitUselessLines } from "./records.ts";
 import { FORK_RECORD, RowReader, type Row } from "./rows.ts";
 import { Summaries } from "./summaries.ts";
 import { Titles } from "./titles.ts";
@@ -109,7 +109,7 @@ function noteUnknown(row: Row, warnings: Warnings): void {
 }
 
 /** A blank line, or a new session's only line while it is half written. */
-const isHarmless = ({ bytes, ended }: Line): boolean =>
+const isHarmless = ({ bytes, ended }: FileLine): boolean =>
   (ended ? /^\s*$/ : /^\s*(?:\{"|$)/).test(bytes.toString("utf8", 0, 200));
 
 function notATranscript(file: string, why = "it holds no conversation records"): LaganError {
@@ -136,12 +136,12 @@ export function readTranscript(
     const reader = new RowReader();
     let leafNote: LeafNote | undefined;
     let forkNote: ForkRecord | undefined;
-    const count = uselessLineLimit(file);
+    const count = limitUselessLines(file);
     let hasKnownRecord = false;
     let hasStrangeLine = false;
 
     eachLine({ file, fd, end: sizeBytes }, (line) => {
-      const records = recordsOn(file, line, warn);
+      const records = parseRecords(file, line, warn);
       count(line, records[0]?.value.type !== undefined);
       if (!hasKnownRecord) hasStrangeLine ||= records.length > 0 || !isHarmless(line);
       for (const raw of records) {

@@ -4,22 +4,22 @@ import { unlessFault } from "../../../base/errors.ts";
 import { textBytes } from "../../../base/json-strings.ts";
 import { asObject, asString, valueAt } from "../../../base/json.ts";
 import { once } from "../../../base/remember.ts";
-import { INDEX, indexIn } from "../../../core/cut/old-cuts.ts";
+import { OLD_INDEX_LABEL, findOldIndex } from "../../../core/cut/old-cuts.ts";
 import { ID_CHARS } from "../../../core/cut/pointer.ts";
-import { unfold, type Entry, type Part, type Unfolding } from "../../../core/cut/unfold.ts";
+import { unfold, type SourceRow, type ResponsePart, type Unfolding } from "../../../core/cut/unfold.ts";
 import type { EarlierCuts } from "../../../store/content/earlier-cuts.ts";
-import { digestOf } from "../../../system/content.ts";
+import { sha256Hex } from "../../../system/content.ts";
 import { sessionId } from "../locate.ts";
 import { listEras, type Chain } from "./chain.ts";
 import { withRowBytes, type RowBytes } from "./row-bytes.ts";
 import type { Row } from "./rows.ts";
 import { readTranscript, type Transcript } from "./transcript.ts";
 
-function readEntry(row: Row, bytes: RowBytes, responses: ReadonlyMap<unknown, string>): Entry {
+function readEntry(row: Row, bytes: RowBytes, responses: ReadonlyMap<unknown, string>): SourceRow {
   const { blocks, uuid: key = "" } = row;
   const record = once(() => bytes.parse(row));
   if (row.response || blocks.some(({ kind }) => kind === "call")) {
-    const parts = blocks.flatMap(({ kind, form, path, call }): Part[] => {
+    const parts = blocks.flatMap(({ kind, form, path, call }): ResponsePart[] => {
       if (kind === "reply" && form === "text") return [asString(valueAt(record(), path)) ?? ""];
       if (kind !== "call") return [];
       return [
@@ -38,15 +38,15 @@ function readEntry(row: Row, bytes: RowBytes, responses: ReadonlyMap<unknown, st
   const prompt = blocks.findLast(({ kind }) => kind === "prompt");
   const block =
     blocks.findLast(({ kind, form }) => kind === "prompt" && form === "text") ??
-    blocks.find(({ label }) => label === INDEX) ??
+    blocks.find(({ label }) => label === OLD_INDEX_LABEL) ??
     prompt;
   const text = (): string => asString(valueAt(record(), block!.path)) ?? "";
   if (prompt) return { key, kind: "prompt", text: text(), midTurn: row.kind === "note" };
-  const index = block !== undefined && indexIn(text());
+  const index = block !== undefined && findOldIndex(text());
   return index ? { key, kind: "index", text: index } : { key, kind: "note", opens: row.kind === "user" };
 }
 
-function readEntries({ file, rows }: Transcript, chain: Chain): Entry[] {
+function readEntries({ file, rows }: Transcript, chain: Chain): SourceRow[] {
   // A call's row that a plugin built anew no longer names its response. The row that it was built from does.
   const responses = new Map<string, string>();
   for (const { response, blocks } of rows.toReversed())
@@ -63,7 +63,7 @@ export function unfoldChain(
   folds: boolean,
   session = sessionId(transcript.file),
 ): Unfolding | undefined {
-  const newestErasFirst = (each: Transcript): (() => Entry[])[] =>
+  const newestErasFirst = (each: Transcript): (() => SourceRow[])[] =>
     listEras(each)
       .toReversed()
       .map((era) => once(() => readEntries(each, era)));
@@ -71,12 +71,12 @@ export function unfoldChain(
   const files = once(() => [
     once(() => newestErasFirst(transcript).slice(1)),
     ...earlier
-      .sourcesOf(session)
+      .listSources(session)
       .map((file) => once(() => unlessFault(() => newestErasFirst(readTranscript(file))) ?? [])),
   ]);
-  function* originals(): Generator<Entry[]> {
+  function* originals(): Generator<SourceRow[]> {
     for (const file of files()) for (const era of file()) yield era();
   }
-  const pointerId = (text: string): string => digestOf(textBytes(text)).slice(0, ID_CHARS);
+  const pointerId = (text: string): string => sha256Hex(textBytes(text)).slice(0, ID_CHARS);
   return unfold(readEntries(transcript, chain), { read: earlier.read, idOf: pointerId, originals }, folds);
 }

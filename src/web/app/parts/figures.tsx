@@ -1,7 +1,7 @@
 // Small pieces that show a figure.
 import type { ComponentChildren, VNode } from "preact";
 import { shortCount } from "../../../base/figures.ts";
-import { grouped } from "../../../base/text.ts";
+import { formatThousands } from "../../../base/text.ts";
 
 /** A tilde marks a count that was not billed. */
 export const formatTokens = ({ tokens, basis }: { tokens: number; basis: string }): string =>
@@ -11,7 +11,7 @@ export const formatTokens = ({ tokens, basis }: { tokens: number; basis: string 
 export function Counted({ name, count }: { name: ComponentChildren; count?: number }): VNode {
   return (
     <>
-      {name} {count !== undefined && <span class="faint">× {grouped(count)}</span>}
+      {name} {count !== undefined && <span class="faint">× {formatThousands(count)}</span>}
     </>
   );
 }

@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { inert, pathTail } from "../../../base/text.ts";
-import { exactly } from "../../../base/typed.ts";
+import { exactProject } from "../../../base/typed.ts";
 import { useReport } from "../report.ts";
 import { changeQuery, hrefWith, type Query, type Route } from "../route.ts";
 import { Field } from "./field.tsx";
@@ -70,7 +70,7 @@ export function Selection({ route }: { route: Route }): VNode {
         to <Field route={route} name="until" type="date" onBadDate={setUntilBad} />
       </label>
       {timezone && <span class="badge">{inert(timezone)}</span>}
-      <Choice route={route} name="project" label="Project" values={projects.map(exactly)} />
+      <Choice route={route} name="project" label="Project" values={projects.map(exactProject)} />
       {(client || clients.length > 1) && (
         <Choice route={route} name="client" label="Client" values={clients} />
       )}

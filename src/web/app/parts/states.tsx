@@ -2,7 +2,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { inert, plural } from "../../../base/text.ts";
 import { useContext } from "preact/hooks";
-import { machinesNote, type OfMachines } from "../../../reports/machines.ts";
+import { machinesNote, type MachineCoverage } from "../../../reports/machines.ts";
 import { About, Command } from "./command.tsx";
 import type { Fetched } from "../report.ts";
 import { Empty } from "./layout.tsx";
@@ -52,7 +52,7 @@ export function Loaded<Answer>({ report, doing, children }: LoadedProps<Answer>)
   );
 }
 
-interface Notes extends OfMachines {
+interface Notes extends MachineCoverage {
   readonly warnings: readonly string[];
   readonly unreadable?: readonly string[];
 }

@@ -2,7 +2,7 @@
 import { Fragment, type ComponentChildren, type VNode } from "preact";
 import { useState } from "preact/hooks";
 import { maxBy } from "../../../base/lists.ts";
-import { grouped } from "../../../base/text.ts";
+import { formatThousands } from "../../../base/text.ts";
 import { Bar } from "./figures.tsx";
 import { Card } from "./layout.tsx";
 
@@ -91,7 +91,7 @@ export function Top({ title, rows }: { title: string; rows: readonly TopRow[] })
     ["", "", ([, size]) => <Bar share={size / peak} />],
     ["", "number", ([, , figure]) => figure],
   ];
-  const more = `and ${grouped(rows.length - TOP_ROWS)} more`;
+  const more = `and ${formatThousands(rows.length - TOP_ROWS)} more`;
   return (
     <Card title={title}>
       <Table

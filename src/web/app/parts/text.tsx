@@ -1,9 +1,9 @@
 // Text from a session, in which each pointer opens what it stands for.
 import type { VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { Terms } from "../../../base/terms.ts";
-import { grouped, showControls } from "../../../base/text.ts";
-import { INDEX_END } from "../../../core/cut/old-cuts.ts";
+import { SearchTerms } from "../../../base/terms.ts";
+import { formatThousands, showControls } from "../../../base/text.ts";
+import { OLD_INDEX_END } from "../../../core/cut/old-cuts.ts";
 import type { ShownText } from "../../../reports/context/part-text.ts";
 import type { Hit } from "../../../reports/search/search.ts";
 import { markedParts } from "../../../reports/words.ts";
@@ -20,7 +20,7 @@ function idPattern(text: string): RegExp {
   const forms = [POINTER];
   // A log starts each of its lines with an id, indented as its closing line is. Quoted output is indented further.
   const indent = /^( *)\[lagan:\w+ end\]/m.exec(text)?.[1];
-  if (text.includes(INDEX_END)) forms.push(INDEX_ID);
+  if (text.includes(OLD_INDEX_END)) forms.push(INDEX_ID);
   else if (indent !== undefined) forms.push(`(?<=^${indent})[0-9a-f]{8}(?= )`);
   return new RegExp(`(${forms.join("|")})`, "m");
 }
@@ -53,14 +53,16 @@ function scrollToMatch(box: HTMLElement, at: number): void {
 
 export function Text({ text, moreChars, skippedChars = 0, words = "" }: TextProps): VNode {
   const box = useRef<HTMLPreElement>(null);
-  const terms = useMemo(() => new Terms(words.split(/\s+/)), [words]);
+  const terms = useMemo(() => new SearchTerms(words.split(/\s+/)), [words]);
   useLayoutEffect(() => scrollToMatch(box.current!, terms.find(text)?.at ?? 0), [terms, text]);
-  const marked = (piece: string): (VNode | string)[] => highlight(piece, terms.marksIn(piece));
+  const marked = (piece: string): (VNode | string)[] => highlight(piece, terms.findMarks(piece));
   const [open, setOpen] = useState<string | undefined>(undefined);
   const pieces = text.split(idPattern(text));
   return (
     <>
-      {skippedChars > 0 && <p class="faint">The first {grouped(skippedChars)} characters are left out.</p>}
+      {skippedChars > 0 && (
+        <p class="faint">The first {formatThousands(skippedChars)} characters are left out.</p>
+      )}
       <pre ref={box} tabIndex={0}>
         {pieces.map((piece, i) =>
           i % 2 === 0 ? (
@@ -75,7 +77,7 @@ export function Text({ text, moreChars, skippedChars = 0, words = "" }: TextProp
             </button>
           ),
         )}
-        {moreChars > 0 && <em class="faint">{`\n… and ${grouped(moreChars)} more characters`}</em>}
+        {moreChars > 0 && <em class="faint">{`\n… and ${formatThousands(moreChars)} more characters`}</em>}
       </pre>
       {open && <Recalled key={open} id={open.replace("[lagan:", "")} />}
     </>

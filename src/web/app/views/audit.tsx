@@ -1,9 +1,9 @@
 // A session's Audit tab: its cache misses, and what was removed from it.
 import type { VNode } from "preact";
 import { percent, shortCount } from "../../../base/figures.ts";
-import { grouped, inert } from "../../../base/text.ts";
+import { formatThousands, inert } from "../../../base/text.ts";
 import type { AuditEvent, AuditReport, AuditSum } from "../../../reports/audit.ts";
-import { AUDIT_PRICES, price } from "../../../reports/words.ts";
+import { AUDIT_PRICES, formatPrice } from "../../../reports/words.ts";
 import { Counted } from "../parts/figures.tsx";
 import { Card, Empty } from "../parts/layout.tsx";
 import { Table, type Column } from "../parts/table.tsx";
@@ -14,7 +14,7 @@ type AuditFigures = Pick<AuditEvent, "tokens" | "usd" | "basis">;
 const formatTokens = ({ tokens, basis }: AuditFigures): string | false =>
   tokens > 0 && (basis === "estimated" ? "~" : "") + shortCount(tokens);
 const formatAuditPrice = ({ tokens, usd, basis }: AuditFigures): string | false =>
-  tokens > 0 && (basis === "billed" || usd === null ? "" : "~") + price(usd);
+  tokens > 0 && (basis === "billed" || usd === null ? "" : "~") + formatPrice(usd);
 
 const eventName = ({ kind, name, agent }: AuditEvent): VNode => (
   <span class={kind === "miss" ? "warn" : undefined}>
@@ -48,8 +48,8 @@ export function Audit({ events, summary, sessions: [own] }: AuditReport): VNode 
       <Card title="In all">
         {own && (
           <p class="faint">
-            {grouped(own.liveTokens)} tokens are live, {percent(own.liveTokens, own.everReadTokens)} of about{" "}
-            {shortCount(own.everReadTokens)} ever read.
+            {formatThousands(own.liveTokens)} tokens are live, {percent(own.liveTokens, own.everReadTokens)}{" "}
+            of about {shortCount(own.everReadTokens)} ever read.
           </p>
         )}
         <Table rows={summary} columns={SUM_COLUMNS} />

@@ -1,7 +1,7 @@
 // What every request carries before a word is said, and what can be done about it.
 import type { VNode } from "preact";
 import { dollars, percent, shortCount } from "../../../base/figures.ts";
-import { grouped, inert, plural } from "../../../base/text.ts";
+import { formatThousands, inert, plural } from "../../../base/text.ts";
 import { describeMeter } from "../../../core/billing/meter.ts";
 import type { DietItem, DietReport } from "../../../reports/diet/diet.ts";
 import { Command } from "../parts/command.tsx";
@@ -28,7 +28,7 @@ const itemName = ({ kind, name }: DietItem): VNode => (
 const ITEM_COLUMNS: Column<DietItem>[] = [
   ["Item", "wide", itemName],
   ["Tokens", "number", ({ tokens }) => shortCount(tokens)],
-  ["Uses", "number minor", ({ action, uses }) => action !== "show" && grouped(uses)],
+  ["Uses", "number minor", ({ action, uses }) => action !== "show" && formatThousands(uses)],
   ["Last used", "number minor faint", ({ lastUsedAt }) => ago(lastUsedAt)],
   ["Cost", "number", ({ usd }) => dollars(usd)],
 ];

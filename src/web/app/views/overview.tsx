@@ -2,20 +2,20 @@
 import type { VNode } from "preact";
 import { useContext } from "preact/hooks";
 import { dollars, percent, shortCount } from "../../../base/figures.ts";
-import { grouped, inert, pathTail, plural } from "../../../base/text.ts";
+import { formatThousands, inert, pathTail, plural } from "../../../base/text.ts";
 import type { CostRow } from "../../../reports/cost/cost.ts";
 import type { SpendPeriod } from "../../../reports/cost/spend-history.ts";
 import {
   autopilotBase,
   LIST_PRICES,
   MEMORY_REASON,
-  priceOf,
+  formatTotal,
   shortModel,
   showsSaving,
 } from "../../../reports/words.ts";
 import { machinesNote } from "../../../reports/machines.ts";
 import type { Answers } from "../../../reports/index.ts";
-import type { Share } from "../../../sessions/billing/spending.ts";
+import type { BillShare } from "../../../sessions/billing/spending.ts";
 import { Counted, Swatch } from "../parts/figures.tsx";
 import { Card, Empty, Heading, Tile } from "../parts/layout.tsx";
 import { Caveats, Loaded, NoSessions } from "../parts/states.tsx";
@@ -23,7 +23,7 @@ import { RowLink, Table, Top, type Column, type TopRow } from "../parts/table.ts
 import type { Query } from "../route.ts";
 import { About } from "../parts/command.tsx";
 import { isNarrowed, Selection, selectionQuery } from "../parts/selection.tsx";
-import { exactly } from "../../../base/typed.ts";
+import { exactProject } from "../../../base/typed.ts";
 import { useReport } from "../report.ts";
 import { hrefWith, href, type Route } from "../route.ts";
 import { REPLAY_EVERY_MS, WorthDoing } from "./advice.tsx";
@@ -71,9 +71,9 @@ function Autopilot({ filters }: { filters: Query }): VNode {
 }
 
 const priced = (rows: readonly CostRow[], name: (key: string) => VNode | string): TopRow[] =>
-  rows.map((row) => [name(row.key), row.usd ?? 0, priceOf(row)]);
+  rows.map((row) => [name(row.key), row.usd ?? 0, formatTotal(row)]);
 
-const causeName = ({ key, name, count }: Share): VNode => (
+const causeName = ({ key, name, count }: BillShare): VNode => (
   <>
     <Swatch colour={causeColour(key)} />
     <Counted name={name} count={count} />
@@ -91,7 +91,7 @@ function Spend({ spend, route }: { spend: Answers["spend"]; route: Route }): VNo
         <a href={href([])}>Clear the filters</a>
       </Empty>
     );
-  const causeColumns: Column<Share>[] = [
+  const causeColumns: Column<BillShare>[] = [
     ["", "wide", causeName],
     ["", "number faint", ({ tokens }) => tokens > 0 && `${shortCount(tokens)} tokens`],
     ["", "number faint", ({ usd }) => percent(usd, totals.usd ?? 0)],
@@ -103,19 +103,19 @@ function Spend({ spend, route }: { spend: Answers["spend"]; route: Route }): VNo
     <a href={href(["sessions"], { ...filters, client })}>{client}</a>
   );
   const projectLink = (project: string): VNode => (
-    <RowLink to={hrefWith(route, { project: exactly(project) })}>{pathTail(project, 48)}</RowLink>
+    <RowLink to={hrefWith(route, { project: exactProject(project) })}>{pathTail(project, 48)}</RowLink>
   );
   const sent = totals.inputTokens + totals.cacheWriteTokens + totals.cacheReadTokens;
   return (
     <>
       <div class="tiles">
-        <Tile title="Spend" value={priceOf(totals)}>
+        <Tile title="Spend" value={formatTotal(totals)}>
           {[LIST_PRICES, ...machinesNote(spend.cost, Date.now())].join(" ")}
           {unpricedModels.length > 0 && (
             <span class="warn"> Unpriced: {inert(unpricedModels.map(({ model }) => model).join(", "))}.</span>
           )}
         </Tile>
-        <Tile title="Requests" value={grouped(totals.requests)}>
+        <Tile title="Requests" value={formatThousands(totals.requests)}>
           {shortCount(sent)} tokens in, {percent(totals.cacheReadTokens, sent)} of them from the cache, and{" "}
           {shortCount(totals.outputTokens)} out. <a href={href(["sessions"], filters)}>See the sessions</a>
         </Tile>

@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { shortCount } from "../../../base/figures.ts";
-import { grouped, inert } from "../../../base/text.ts";
+import { formatThousands, inert } from "../../../base/text.ts";
 import { PASSAGES_PER_PAGE } from "../../../reports/words.ts";
 import { Loaded } from "../parts/states.tsx";
 import { Text } from "../parts/text.tsx";
@@ -29,7 +29,7 @@ export function Passages({ id, trail }: { id: string; trail: readonly string[] }
               <figcaption>
                 <b>{kind}</b> {label !== kind && inert(label)}{" "}
                 <span class="faint">
-                  after response {grouped(step)} · ~{shortCount(tokens)} tokens
+                  after response {formatThousands(step)} · ~{shortCount(tokens)} tokens
                 </span>
               </figcaption>
               <Text {...text} />
@@ -40,7 +40,8 @@ export function Passages({ id, trail }: { id: string; trail: readonly string[] }
               <button disabled={from === 0} onClick={() => setFrom(from - PASSAGES_PER_PAGE)}>
                 Earlier
               </button>{" "}
-              {grouped(from + 1)} to {grouped(Math.min(total, to))} of {grouped(total)}{" "}
+              {formatThousands(from + 1)} to {formatThousands(Math.min(total, to))} of{" "}
+              {formatThousands(total)}{" "}
               <button disabled={to >= total} onClick={() => setFrom(to)}>
                 Later
               </button>

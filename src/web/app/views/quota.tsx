@@ -1,6 +1,6 @@
 // A subscription's quota: a tile for the overview, and the view of who used it.
 import type { VNode } from "preact";
-import { grouped, inert } from "../../../base/text.ts";
+import { formatThousands, inert } from "../../../base/text.ts";
 import type { CostRow } from "../../../reports/cost/cost.ts";
 import type { LimitsReport } from "../../../reports/limits/limits.ts";
 import type { LimitWindow, QuotaUser } from "../../../reports/limits/users.ts";
@@ -15,7 +15,7 @@ import {
   windowTitle,
   windowWords,
 } from "../../../reports/limits/words.ts";
-import { lastSegment, priceOf, shortId } from "../../../reports/words.ts";
+import { lastSegment, formatTotal, shortId } from "../../../reports/words.ts";
 import { Command } from "../parts/command.tsx";
 import { Bar } from "../parts/figures.tsx";
 import { Empty, Heading } from "../parts/layout.tsx";
@@ -85,9 +85,9 @@ function Window({ window, beside }: { window: LimitWindow; beside: readonly Limi
 }
 
 const blockRow = (block: CostRow): TopRow => [
-  `From ${toMinute(Date.parse(block.key) || 0)}, ${grouped(block.requests)} requests`,
+  `From ${toMinute(Date.parse(block.key) || 0)}, ${formatThousands(block.requests)} requests`,
   block.usd ?? 0,
-  priceOf(block),
+  formatTotal(block),
 ];
 
 function Limits({ windows, others, meter, blocks }: LimitsReport): VNode {

@@ -5,18 +5,18 @@ import { useState } from "preact/hooks";
 import { maxBy } from "../../../base/lists.ts";
 import { PANEL } from "../../../reports/charts/frame.tsx";
 import { PANELS } from "../../../reports/charts/panels.ts";
-import { grouped, plural } from "../../../base/text.ts";
+import { formatThousands, plural } from "../../../base/text.ts";
 import { parseSwitch } from "../../../base/typed.ts";
 import type { BenchReport } from "../../../reports/bench/bench.ts";
 import {
-  baselineOf,
+  chooseBaseline,
   basisNote,
   forbiddenNote,
   keepWarmNote,
   MAIN_ROWS,
   orderedRows,
   STRATEGY_LABELS,
-  tenths,
+  formatTenths,
   outcomeWords,
   leftOutNote,
   requestCount,
@@ -39,7 +39,7 @@ let lastRun = String(Math.random());
 
 /** The saved charts have this as a picture, which is too wide for a narrow window. */
 function Strategies({ results }: { results: BenchReport }): VNode {
-  const { against } = baselineOf(results);
+  const { against } = chooseBaseline(results);
   const rows = orderedRows(results).map((policy) => ({ ...policy, ...against(policy) }));
   const dearest = maxBy(rows, ({ name, usd }) => (MAIN_ROWS.includes(name) ? usd : 0));
   const colour = (name: string): string => (/^(?:auto|cold)/.test(name) ? "var(--blue)" : "var(--grey)");
@@ -47,7 +47,11 @@ function Strategies({ results }: { results: BenchReport }): VNode {
     ["Strategy", "wide", (row) => STRATEGY_LABELS[row.name] + (row.forbiddenSessions > 0 ? " *" : "")],
     ["", "minor", ({ name, usd }) => <Bar share={usd / dearest} colour={colour(name)} />],
     ["Bill", "number", ({ usd }) => dollars(usd)],
-    ["Saved against the client", "number words", ({ name, saved }) => name !== "client" && tenths(saved)],
+    [
+      "Saved against the client",
+      "number words",
+      ({ name, saved }) => name !== "client" && formatTenths(saved),
+    ],
     ["Summaries", "number minor", ({ summaries }) => summaries],
     ["Dearer sessions", "number minor", ({ name, dearer }) => name !== "client" && dearer],
   ];
@@ -114,7 +118,7 @@ export function Replay({ route }: { route: Route }): VNode {
                 Latest {LATEST}
               </a>
               <a href={href(["replay"], { all: "1" })} aria-current={all ? "true" : undefined}>
-                All {grouped(available)}
+                All {formatThousands(available)}
               </a>
             </nav>
           )}
@@ -126,8 +130,8 @@ export function Replay({ route }: { route: Route }): VNode {
           <>
             {done < total && (
               <p class="progress" role="status" aria-busy data-aside>
-                <progress value={done} max={total} /> Replayed {grouped(done)} of {plural(total, "session")}{" "}
-                so far.
+                <progress value={done} max={total} /> Replayed {formatThousands(done)} of{" "}
+                {plural(total, "session")} so far.
               </p>
             )}
             {results.sessions.length > 0 && <Charts results={results} />}

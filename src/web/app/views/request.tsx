@@ -4,11 +4,11 @@ import { useState } from "preact/hooks";
 import { percent, shortBytes, shortCount } from "../../../base/figures.ts";
 import { sumBy } from "../../../base/lists.ts";
 import { MISS_CAUSES } from "../../../core/billing/misses.ts";
-import { grouped, inert, plural } from "../../../base/text.ts";
+import { formatThousands, inert, plural } from "../../../base/text.ts";
 import type { ShownText } from "../../../reports/context/part-text.ts";
 import type { RequestDetail, RequestPart } from "../../../reports/requests/request-parts.ts";
-import { failureOf } from "../../../recordings/failures.ts";
-import { price, shortId, shortModel } from "../../../reports/words.ts";
+import { describeFailure } from "../../../recordings/failures.ts";
+import { formatPrice, shortId, shortModel } from "../../../reports/words.ts";
 import { Card, Empty, Tile } from "../parts/layout.tsx";
 import { Loaded, Problem } from "../parts/states.tsx";
 import { More, Table } from "../parts/table.tsx";
@@ -87,7 +87,7 @@ function Section({ title, parts, compared, ...props }: SectionProps): VNode {
   ];
   const size = sentTokens(parts) > 0 ? `, ~${shortCount(sentTokens(parts))} tokens` : "";
   return (
-    <Card title={title} note={grouped(parts.length) + size} aria-label={title}>
+    <Card title={title} note={formatThousands(parts.length) + size} aria-label={title}>
       <Table
         rows={shown}
         rowKey={({ path }) => path}
@@ -100,7 +100,10 @@ function Section({ title, parts, compared, ...props }: SectionProps): VNode {
         below={({ path }) => path === open && <PartText key={props.number} {...props} path={path} />}
       />
       {shown.length < parts.length && (
-        <More show={() => setAll(true)} label={`Show the other ${grouped(parts.length - shown.length)}`} />
+        <More
+          show={() => setAll(true)}
+          label={`Show the other ${formatThousands(parts.length - shown.length)}`}
+        />
       )}
     </Card>
   );
@@ -155,7 +158,7 @@ function Change({ detail }: { detail: RequestDetail }): VNode {
 
 function Detail({ detail, ...props }: RequestProps & { detail: RequestDetail }): VNode {
   const { row, total, parts, previous, withheld } = detail;
-  const failure = failureOf(row);
+  const failure = describeFailure(row);
   const { session, number, promptTokens, cacheReadTokens, outputTokens, firstByteMs } = row;
   const evidence = [
     ...(row.miss?.detail ? [`cache miss: ${row.miss.detail}`] : []),
@@ -166,7 +169,7 @@ function Detail({ detail, ...props }: RequestProps & { detail: RequestDetail }):
       <div class="heading">
         <div class="titles">
           <h1>
-            Request {grouped(number)} of{" "}
+            Request {formatThousands(number)} of{" "}
             <a href={href(["sessions", session, "requests"])} aria-keyshortcuts="u">
               {shortId(session)}
             </a>
@@ -190,16 +193,16 @@ function Detail({ detail, ...props }: RequestProps & { detail: RequestDetail }):
           <Tile title="Kept out by lagan" value={`~${shortCount(withheld.tokens)} tokens`}>
             The client sent {shortBytes(row.sizeBytes)}.{" "}
             {withheld.newTokens > 0 && `${shortCount(withheld.newTokens)} tokens were cut just now. `}
-            {withheld.usd !== null && `Reading them would have cost ${price(withheld.usd)}. `}
+            {withheld.usd !== null && `Reading them would have cost ${formatPrice(withheld.usd)}. `}
             <a href={href(["savings"])}>The net saving</a>
           </Tile>
         )}
-        <Tile title="Billed" value={promptTokens === null ? "Nothing" : price(row.usd)}>
+        <Tile title="Billed" value={promptTokens === null ? "Nothing" : formatPrice(row.usd)}>
           {promptTokens !== null &&
-            `${grouped(promptTokens)} tokens in, ${percent(cacheReadTokens ?? 0, promptTokens)} from the cache, and ${grouped(outputTokens ?? 0)} out.`}
+            `${formatThousands(promptTokens)} tokens in, ${percent(cacheReadTokens ?? 0, promptTokens)} from the cache, and ${formatThousands(outputTokens ?? 0)} out.`}
         </Tile>
-        <Tile title="Took" value={`${grouped(row.totalMs)} ms`}>
-          {firstByteMs !== null && `The first byte came after ${grouped(firstByteMs)} ms.`}
+        <Tile title="Took" value={`${formatThousands(row.totalMs)} ms`}>
+          {firstByteMs !== null && `The first byte came after ${formatThousands(firstByteMs)} ms.`}
         </Tile>
       </div>
       {evidence.length > 0 && (

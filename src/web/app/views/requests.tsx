@@ -2,10 +2,10 @@
 import type { VNode } from "preact";
 import { percent, shortCount } from "../../../base/figures.ts";
 import { MISS_CAUSES } from "../../../core/billing/misses.ts";
-import { grouped } from "../../../base/text.ts";
-import { failureOf } from "../../../recordings/failures.ts";
+import { formatThousands } from "../../../base/text.ts";
+import { describeFailure } from "../../../recordings/failures.ts";
 import type { RequestRow } from "../../../reports/requests/requests.ts";
-import { price, shortId, shortModel } from "../../../reports/words.ts";
+import { formatPrice, shortId, shortModel } from "../../../reports/words.ts";
 import { Command } from "../parts/command.tsx";
 import { Empty, Heading } from "../parts/layout.tsx";
 import { Loaded } from "../parts/states.tsx";
@@ -20,9 +20,9 @@ export function RequestNotes({ row }: { row: RequestRow }): VNode {
   const { miss, edited, findings } = row;
   return (
     <>
-      {failureOf(row) && (
+      {describeFailure(row) && (
         <span class="badge bad" title={row.error ?? undefined}>
-          {failureOf(row)}
+          {describeFailure(row)}
         </span>
       )}
       {miss && <span class="badge warn">miss: {MISS_CAUSES[miss.cause]}</span>}
@@ -50,8 +50,8 @@ const COLUMNS: Column<RequestRow>[] = [
   ["In", "number", (row) => isBilled(row) && shortCount(row.promptTokens!)],
   ["Cached", "number minor", (row) => isBilled(row) && percent(row.cacheReadTokens ?? 0, row.promptTokens!)],
   ["Out", "number minor", (row) => isBilled(row) && shortCount(row.outputTokens ?? 0)],
-  ["Price", "number", (row) => isBilled(row) && price(row.usd)],
-  ["Took", "number minor", ({ totalMs }) => `${grouped(totalMs)} ms`],
+  ["Price", "number", (row) => isBilled(row) && formatPrice(row.usd)],
+  ["Took", "number minor", ({ totalMs }) => `${formatThousands(totalMs)} ms`],
   ["Notes", "wide wraps", (row) => <RequestNotes row={row} />],
 ];
 

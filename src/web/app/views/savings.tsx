@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import { useContext, useState } from "preact/hooks";
 import { shortBytes, shortCount } from "../../../base/figures.ts";
-import { grouped, inert, plural } from "../../../base/text.ts";
+import { formatThousands, inert, plural } from "../../../base/text.ts";
 import { describeMeter } from "../../../core/billing/meter.ts";
 import type { SavingsReport } from "../../../reports/cuts/savings.ts";
 import type { HoldoutReport } from "../../../reports/cuts/holdout.ts";
@@ -20,7 +20,7 @@ import type { Answers } from "../../../reports/index.ts";
 import {
   KEPT_WARM_BASIS,
   keptWarmWords,
-  price,
+  formatPrice,
   reasonWords,
   savingsWords,
   shortId,
@@ -67,17 +67,21 @@ const CUT_COLUMNS: Column<CutRow>[] = [
   ["Session", "wide", ({ session, at }) => <Session path={[session, "cuts"]} at={at} />],
   ["Why", "minor", ({ reason }) => reasonWords(reason).findLast(Boolean)],
   ["Window", "number", windowChange],
-  ["Requests since", "number minor", ({ requests }) => grouped(requests)],
-  ["Recalls", "number minor", ({ recalls }) => grouped(recalls)],
-  ["Saved", "number", ({ savedUsd }) => price(savedUsd)],
+  ["Requests since", "number minor", ({ requests }) => formatThousands(requests)],
+  ["Recalls", "number minor", ({ recalls }) => formatThousands(recalls)],
+  ["Saved", "number", ({ savedUsd }) => formatPrice(savedUsd)],
 ];
 
 const KEPT_WARM_COLUMNS: Column<SavingsReport["keptWarm"][number]>[] = [
   ["Session", "wide", ({ session, at }) => <Session path={[session]} at={at} />],
   ["Agent", "minor", ({ agentId }) => (agentId === null ? "main" : "subagent")],
-  ["Refreshes", "number", ({ refreshes }) => grouped(refreshes)],
-  ["Billed", "number minor", ({ savedUsd, refreshUsd }) => price(savedUsd === null ? null : refreshUsd)],
-  ["Saved", "number", ({ savedUsd }) => price(savedUsd)],
+  ["Refreshes", "number", ({ refreshes }) => formatThousands(refreshes)],
+  [
+    "Billed",
+    "number minor",
+    ({ savedUsd, refreshUsd }) => formatPrice(savedUsd === null ? null : refreshUsd),
+  ],
+  ["Saved", "number", ({ savedUsd }) => formatPrice(savedUsd)],
 ];
 
 const HOLDOUT_CLASSES = ["wide", "number", "number", "number minor", "number words"];
@@ -190,7 +194,7 @@ export function CutContent({ id }: { id: string }): VNode {
             below={(piece) => piece.id === open && <Recalled id={piece.id} />}
             firstRows={PAGE}
             growth={Infinity}
-            moreLabel={`Show all ${grouped(pieces.length)}`}
+            moreLabel={`Show all ${formatThousands(pieces.length)}`}
           />
         </Card>
       )}

@@ -1,7 +1,7 @@
 // One session: its heading, and its tabs.
 import type { VNode } from "preact";
-import { grouped, inert, plural } from "../../../base/text.ts";
-import { price, priceOf, shortId, shortModel, windowShare } from "../../../reports/words.ts";
+import { formatThousands, inert, plural } from "../../../base/text.ts";
+import { formatPrice, formatTotal, shortId, shortModel, windowShare } from "../../../reports/words.ts";
 import type { Answers } from "../../../reports/index.ts";
 import type { AgentBill } from "../../../sessions/billing/session-bill.ts";
 import type { Totals } from "../../../sessions/billing/spending.ts";
@@ -84,7 +84,10 @@ function Tab({
         )}
       </Card>
       {agents.length > 0 && !isSubagent && <Agents id={id} agents={agents} />}
-      <Card title={`What fills it now: ${grouped(totalTokens)} tokens`} note={basis + windowShare(context)}>
+      <Card
+        title={`What fills it now: ${formatThousands(totalTokens)} tokens`}
+        note={basis + windowShare(context)}
+      >
         <Treemap context={own} route={route} />
       </Card>
       <Files context={context} route={route} />
@@ -110,7 +113,7 @@ function Agents({ id, agents }: { id: string; agents: readonly AgentBill[] }): V
   const columns: Column<AgentBill>[] = [
     ["", "wide", name],
     ["", "number faint", ({ requests }) => plural(requests, "request")],
-    ["", "number", ({ usd }) => price(usd)],
+    ["", "number", ({ usd }) => formatPrice(usd)],
   ];
   return (
     <Card title="Who did the work">
@@ -124,9 +127,9 @@ function Price({ answer, loading }: Fetched<Answers["bill"]>): VNode {
   const isShared = whole && cost && cost.requests < whole.requests;
   return (
     <span aria-busy={loading}>
-      {whole && ` · ${priceOf(whole)} in ${plural(whole.requests, "request")}`}
+      {whole && ` · ${formatTotal(whole)} in ${plural(whole.requests, "request")}`}
       {isShared &&
-        `, of which ${priceOf(cost)} is its own and the rest history that it shares with another session`}
+        `, of which ${formatTotal(cost)} is its own and the rest history that it shares with another session`}
     </span>
   );
 }
@@ -140,7 +143,7 @@ function Gone({ id, cost, machine }: { id: string; cost: Totals; machine: string
         title={machine === undefined ? "Its client has deleted this session" : `It ran on ${inert(machine)}`}
       >
         <p>
-          It cost {priceOf(cost)} in {plural(cost.requests, "request")}.{" "}
+          It cost {formatTotal(cost)} in {plural(cost.requests, "request")}.{" "}
           {machine === undefined && (
             <>
               <a href={href(["search"])}>Search</a> still finds whatever lagan kept of it.

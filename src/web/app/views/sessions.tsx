@@ -3,9 +3,9 @@ import type { VNode } from "preact";
 import { useContext } from "preact/hooks";
 import type { CacheState } from "../../../core/billing/cache.ts";
 import { duration } from "../../../base/figures.ts";
-import { grouped, inert, plural } from "../../../base/text.ts";
+import { formatThousands, inert, plural } from "../../../base/text.ts";
 import { parseSwitch } from "../../../base/typed.ts";
-import { priceOf, lastSegment, shortId, shortModel } from "../../../reports/words.ts";
+import { formatTotal, lastSegment, shortId, shortModel } from "../../../reports/words.ts";
 import type { PricedSession, PricedSessions } from "../../../reports/sessions.ts";
 import { About } from "../parts/command.tsx";
 import { Field } from "../parts/field.tsx";
@@ -46,7 +46,7 @@ const SORTABLE_COLUMNS: Record<string, Column<PricedSession>> = {
   ],
   model: ["Model", "minor", ({ model }) => shortModel(model)],
   size: ["Window", "number", (session) => !session.gone && formatTokens(session)],
-  cost: ["Cost", "number", ({ cost }) => cost && priceOf(cost)],
+  cost: ["Cost", "number", ({ cost }) => cost && formatTotal(cost)],
   age: ["Active", "number minor", ({ activeAt }) => ago(activeAt)],
 };
 
@@ -93,7 +93,7 @@ export function Sessions({ route }: { route: Route }): VNode {
   const list = ({ sessions, total, totals }: PricedSessions): VNode => (
     <div class="card">
       <h2 class="total">
-        {priceOf(totals)}{" "}
+        {formatTotal(totals)}{" "}
         <small>
           in {plural(total, "session")} and {plural(totals.requests, "request")}, at list prices
         </small>
@@ -105,7 +105,7 @@ export function Sessions({ route }: { route: Route }): VNode {
         columns={[...columns, ["Cache", "minor", cacheState]]}
       />
       <p class="faint">
-        {sessions.length < total && `These are the first ${grouped(sessions.length)}. `}
+        {sessions.length < total && `These are the first ${formatThousands(sessions.length)}. `}
         Windows are as last billed, and ~ is estimated.{" "}
         {sessions.length < total && <More show={() => doubleLimit(limit)} />}
       </p>

@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 import { shortBytes, shortCount } from "../../../base/figures.ts";
 import { inert, plural } from "../../../base/text.ts";
 import type { SnapshotDetails, TreeNode } from "../../../reports/cuts/tree.ts";
-import { price, shortId, shortModel } from "../../../reports/words.ts";
+import { formatPrice, shortId, shortModel } from "../../../reports/words.ts";
 import { Command } from "../parts/command.tsx";
 import { Empty, Heading } from "../parts/layout.tsx";
 import { LoadedWithNotes } from "../parts/states.tsx";
@@ -43,7 +43,7 @@ function Node({ node }: { node: TreeNode }): VNode {
           </span>
         </span>
         <span class="number">{tokens !== null && `${shortCount(tokens)} tokens`}</span>
-        <span class="number">{(usd !== null || unpriced) && price(usd)}</span>
+        <span class="number">{(usd !== null || unpriced) && formatPrice(usd)}</span>
         <span class="number faint">{gone ? "gone" : ago(usedAt)}</span>
       </div>
       {snapshot && <Facts {...snapshot} />}

@@ -3,7 +3,7 @@ import { hierarchy, treemap, type HierarchyRectangularNode } from "d3-hierarchy"
 import type { VNode } from "preact";
 import { percent } from "../../../base/figures.ts";
 import { sumBy, getOrInsert } from "../../../base/lists.ts";
-import { grouped, inert, pathTail } from "../../../base/text.ts";
+import { formatThousands, inert, pathTail } from "../../../base/text.ts";
 import type { ContextReport, Part } from "../../../reports/context/context.ts";
 import { basisWord, lastSegment } from "../../../reports/words.ts";
 import { Bar, Counted, formatTokens } from "../parts/figures.tsx";
@@ -133,12 +133,12 @@ function Rows({ part: { parts = [], tokens: whole }, trail, link }: LevelProps):
           ({ name, tokens }) => <Bar share={tokens / whole} colour={sectionColour([...trail, name])} />,
         ],
         ["", "number faint", ({ tokens }) => percent(tokens, whole)],
-        ["", "number", ({ tokens }) => grouped(tokens)],
+        ["", "number", ({ tokens }) => formatThousands(tokens)],
         ["", "faint minor", ({ basis }) => basisWord(basis)],
       ]}
       firstRows={TABLE_ROWS}
       growth={Infinity}
-      moreLabel={`Show all ${grouped(parts.length)}`}
+      moreLabel={`Show all ${formatThousands(parts.length)}`}
     />
   );
 }
@@ -200,7 +200,7 @@ export function Files({ context, route }: { context: ContextReport; route: Route
         {shortName(tool)}
       </a>
     ));
-    return [[pathTail(file, 60), " ", links], tokens, `~${grouped(tokens)}`];
+    return [[pathTail(file, 60), " ", links], tokens, `~${formatThousands(tokens)}`];
   });
   return rows.length > 0 ? <Top title="Tokens by file" rows={rows.toSorted((a, b) => b[1] - a[1])} /> : null;
 }

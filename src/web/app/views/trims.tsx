@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import { percent } from "../../../base/figures.ts";
 import type { Level } from "../../../core/cut/rules.ts";
-import { grouped } from "../../../base/text.ts";
+import { formatThousands } from "../../../base/text.ts";
 import type { SessionSummary } from "../../../clients/summary.ts";
 import { trimRows, verdictWords, type TrimRow } from "../../../reports/words.ts";
 import type { Answers } from "../../../reports/index.ts";
@@ -27,7 +27,7 @@ const rowName = ({ name, count, note }: TrimRow): VNode => (
 
 const COLUMNS: Column<TrimRow>[] = [
   ["", "wide wraps", rowName],
-  ["", "number", ({ tokens }) => grouped(tokens)],
+  ["", "number", ({ tokens }) => formatThousands(tokens)],
 ];
 
 function drawPreview(outlook: Answers["trims"]["levels"][number], session: SessionSummary): VNode {
@@ -44,7 +44,7 @@ function drawPreview(outlook: Answers["trims"]["levels"][number], session: Sessi
       </strong>
       <Bar share={tokensAfter / tokensBefore} />
       <p class="faint">
-        {grouped(tokensBefore)} → {grouped(tokensAfter)} tokens, estimated
+        {formatThousands(tokensBefore)} → {formatThousands(tokensAfter)} tokens, estimated
       </p>
       {rules.length > 0 && (
         <>

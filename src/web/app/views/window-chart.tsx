@@ -5,7 +5,7 @@ import { useMemo } from "preact/hooks";
 import { maxBy } from "../../../base/lists.ts";
 import { PARTS } from "../../../reports/charts/theme.ts";
 import { shortCount } from "../../../base/figures.ts";
-import { grouped, plural } from "../../../base/text.ts";
+import { formatThousands, plural } from "../../../base/text.ts";
 import type { AuditEvent } from "../../../reports/audit.ts";
 import type { WindowChartData, WindowPoint } from "../../../reports/context/window-history.ts";
 import { Legend, Swatch } from "../parts/figures.tsx";
@@ -82,7 +82,7 @@ export function WindowChart({ session, history, events }: WindowChartProps): VNo
   const marks = useMemo(() => listMarks(history, events), [history, events]);
   // Requests are numbered as in the proxy's list only if the proxy saw them all. Mixed numberings could run backwards.
   const isListed = points.every(({ listed }) => listed !== undefined);
-  const requestNumber = (i: number): string => grouped(isListed ? points[i]!.listed! : i + 1);
+  const requestNumber = (i: number): string => formatThousands(isListed ? points[i]!.listed! : i + 1);
   const requestName = (i: number): string => {
     const { listed } = points[i]!;
     return `Request ${requestNumber(i)}${isListed || listed === undefined ? "" : ` (the proxy's #${listed})`}`;
