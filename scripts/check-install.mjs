@@ -76,6 +76,16 @@ function check(name, install) {
   return bin;
 }
 
+function installLocally(folder, source) {
+  npm(folder, "install", source);
+  return join(folder, "node_modules", ".bin", "lagan");
+}
+
+function installGlobally(folder, ...source) {
+  npm(folder, "install", "--global", "--prefix", folder, ...source);
+  return join(folder, "bin", "lagan");
+}
+
 function fromClone(folder, run) {
   const clone = join(folder, "clone");
   execFileSync("git", ["clone", "--quiet", root, clone]);
@@ -92,21 +102,11 @@ function pack() {
 try {
   const tarball = process.env.LAGAN_TEST_TARBALL ?? pack();
   const gitUrl = `git+${pathToFileURL(root).href}`;
-  const locally = (source) => (folder) => (
-    npm(folder, "install", source),
-    join(folder, "node_modules", ".bin", "lagan")
-  );
-  const globally =
-    (...source) =>
-    (folder) => (
-      npm(folder, "install", "--global", "--prefix", folder, ...source),
-      join(folder, "bin", "lagan")
-    );
-  check("tarball", locally(tarball));
-  followReadme(check("global tarball", globally(tarball)));
+  check("tarball", (folder) => installLocally(folder, tarball));
+  followReadme(check("global tarball", (folder) => installGlobally(folder, tarball)));
   followReadme(check("clone", fromClone));
-  check("git URL", locally(gitUrl));
-  check("global git URL", globally("--install-links", gitUrl));
+  check("git URL", (folder) => installLocally(folder, gitUrl));
+  check("global git URL", (folder) => installGlobally(folder, "--install-links", gitUrl));
 } finally {
   rmSync(scratch, { recursive: true, force: true });
 }

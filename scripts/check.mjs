@@ -42,6 +42,8 @@ const CHECKS = {
     ["npm", "pack", "--pack-destination", scratch, "--loglevel=error"],
   ],
   unit: () => [suite("npm", "test")],
+  // The properties that guard against losing content get more cases than `npm test` has time for.
+  properties: () => [suite("LAGAN_TEST_RUNS=24", "npm", "test", "--", "conformance", "store/damage")],
   corpus: () => [suite(`LAGAN_CORPUS=${corpus}`, "npm", "run", "test:corpus")],
   e2e() {
     const withNode24 = `PATH=${dirname(findClient("node"))}${delimiter}${process.env.PATH}`;
@@ -75,7 +77,7 @@ async function runCheck(name) {
   return undefined;
 }
 
-const longSuites = [...(corpus ? ["corpus"] : []), "e2e", "manual"];
+const longSuites = [...(corpus ? ["corpus"] : []), "e2e", "manual", "properties"];
 const stages = [
   ["clients", "source"],
   ["unit"],

@@ -10,8 +10,19 @@ import { parseMeter } from "./billing/meter.ts";
 import type { CutChoices } from "./cut/cut.ts";
 import { POLICIES } from "./cut/policy-names.ts";
 import { LEVELS } from "./cut/rules.ts";
-import { COUNT, flag, oneOf, PORT, POSITIVE_COUNT, reject, SHARE, TEXT } from "./inputs.ts";
-import type { Flag, Storable, Values } from "./inputs.ts";
+import {
+  COUNT,
+  flag,
+  oneOf,
+  PORT,
+  POSITIVE_COUNT,
+  reject,
+  SHARE,
+  TEXT,
+  type Flag,
+  type Storable,
+  type Values,
+} from "./inputs.ts";
 
 /** A meter says what a cut must pay in. It is checked here but kept as typed, so that it can be stored and shown. */
 const METER: Storable<string> = {

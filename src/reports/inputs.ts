@@ -3,8 +3,18 @@
 import { PASSAGE_KINDS } from "../clients/passage-kinds.ts";
 import { MISS_CAUSES, type MissCause } from "../core/billing/misses.ts";
 import { RULE_NAMES } from "../core/cut/rules.ts";
-import { commaList, COUNT, flag, oneOf, POSITIVE_COUNT, SHARE, SWITCH, TEXT } from "../core/inputs.ts";
-import { TEXTS, withDefault } from "../core/inputs.ts";
+import {
+  commaList,
+  COUNT,
+  flag,
+  oneOf,
+  POSITIVE_COUNT,
+  SHARE,
+  SWITCH,
+  TEXT,
+  TEXTS,
+  withDefault,
+} from "../core/inputs.ts";
 import { CUT_OPTIONS, optionInputs } from "../core/options.ts";
 import { GROUPINGS, SESSION_ORDERS } from "./cost/groupings.ts";
 

@@ -1,7 +1,12 @@
 // The commands that only show something.
 import { flag, oneOf, PORT, POSITIVE_COUNT, SWITCH } from "../../core/inputs.ts";
-import { AUDIT_INPUTS, CONTEXT_INPUTS, COST_INPUTS } from "../../reports/inputs.ts";
-import { SEARCH_INPUTS, SESSIONS_INPUTS } from "../../reports/inputs.ts";
+import {
+  AUDIT_INPUTS,
+  CONTEXT_INPUTS,
+  COST_INPUTS,
+  SEARCH_INPUTS,
+  SESSIONS_INPUTS,
+} from "../../reports/inputs.ts";
 import { ALL_SESSIONS, OTLP_FLAGS, SESSION_FLAGS, type CommandGroup } from "./entry.ts";
 
 const pick = flag("-i, --pick", "browse them, and resume, trim, snapshot or branch one", SWITCH);

@@ -4,8 +4,15 @@ import type { TextRole } from "../../core/conversation/content.ts";
 import { toToolUse, judgeResultText } from "../../wire/openai-parts.ts";
 import { contentText } from "../passages.ts";
 import { imagePart, parseDataUrl, resultPart, textPart, withPointers } from "../translated/parts.ts";
-import { asNatives, note, PROMPT, REPLY, SUMMARY } from "../translated/session.ts";
-import type { Native, PieceContent } from "../translated/session.ts";
+import {
+  asNatives,
+  note,
+  PROMPT,
+  REPLY,
+  SUMMARY,
+  type Native,
+  type PieceContent,
+} from "../translated/session.ts";
 
 /** Codex puts its own notes in the user's role. Newer versions label them, and in older ones the text must tell. */
 const CONTEXT = /^\s*(?:# AGENTS\.md instructions|<([a-z]+(?:[_ ][a-z]+)+|skill)>[^]*<\/\1>\s*$)/;

@@ -28,14 +28,17 @@ import { Warnings } from "../../base/warnings.ts";
 import { readWhole } from "../../system/files.ts";
 import { contentText } from "../passages.ts";
 import { textPart } from "../translated/parts.ts";
-import { asNative, asNatives, parseSourceNote, SUMMARY } from "../translated/session.ts";
-import type {
-  MessagePiece,
-  ModelResponse,
-  Native,
-  PieceEra,
-  ReadOptions,
-  Translated,
+import {
+  asNative,
+  asNatives,
+  parseSourceNote,
+  SUMMARY,
+  type MessagePiece,
+  type ModelResponse,
+  type Native,
+  type PieceEra,
+  type ReadOptions,
+  type Translated,
 } from "../translated/session.ts";
 import { eachRecord, warnUnknown, type Shortcut } from "../translated/records.ts";
 import { parseHead, peekRole, parseTokenCount, withoutInstructions, skipIfOutranked } from "./abridged.ts";

@@ -16,8 +16,18 @@ import {
   textPart,
   withPointers,
 } from "../translated/parts.ts";
-import { asNative, asNatives, note, PROMPT, REPLY, SUMMARY } from "../translated/session.ts";
-import type { ApiRequest, MessagePiece, Native, PieceContent } from "../translated/session.ts";
+import {
+  asNative,
+  asNatives,
+  note,
+  PROMPT,
+  REPLY,
+  SUMMARY,
+  type ApiRequest,
+  type MessagePiece,
+  type Native,
+  type PieceContent,
+} from "../translated/session.ts";
 
 /** What the client sends in place of a result that it has cleared. */
 const CLEARED = "[Old tool result content cleared]";

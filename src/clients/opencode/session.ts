@@ -6,14 +6,16 @@ import { headline } from "../../base/text.ts";
 import { Warnings } from "../../base/warnings.ts";
 import { readWhole } from "../../system/files.ts";
 import { warnUnknown } from "../translated/records.ts";
-import { asNative, asNatives, parseSourceNote } from "../translated/session.ts";
-import type {
-  ApiRequest,
-  MessagePiece,
-  Native,
-  PieceEra,
-  ReadOptions,
-  Translated,
+import {
+  asNative,
+  asNatives,
+  parseSourceNote,
+  type ApiRequest,
+  type MessagePiece,
+  type Native,
+  type PieceEra,
+  type ReadOptions,
+  type Translated,
 } from "../translated/session.ts";
 import { keepSpelling } from "../translated/spelling.ts";
 import { exportBytes, spellFork } from "./copies.ts";

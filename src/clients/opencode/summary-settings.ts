@@ -2,8 +2,13 @@
 import path from "node:path";
 import { asCount, asObject, valueAt, type JsonPath } from "../../base/json.ts";
 import type { Model } from "../../core/billing/models.ts";
-import { toBilledTokens, readClientSettings, usualSummaryTokens } from "../summarising.ts";
-import type { ClientFacts, MakeSummariser } from "../summarising.ts";
+import {
+  toBilledTokens,
+  readClientSettings,
+  usualSummaryTokens,
+  type ClientFacts,
+  type MakeSummariser,
+} from "../summarising.ts";
 import { opencodeFolder } from "./program.ts";
 
 const KEPT_TOKENS = 15_000;

@@ -4,8 +4,18 @@ import { parseEpochMs } from "../../base/time.ts";
 import { promptTokens } from "../../core/billing/usage.ts";
 import { recordedCost } from "../translated/billing.ts";
 import { imagePart, removeEntry, resultPart, textPart, withPointers } from "../translated/parts.ts";
-import { asNative, asNatives, note, PROMPT, REPLY, SUMMARY } from "../translated/session.ts";
-import type { ApiRequest, MessagePiece, Native, PieceContent } from "../translated/session.ts";
+import {
+  asNative,
+  asNatives,
+  note,
+  PROMPT,
+  REPLY,
+  SUMMARY,
+  type ApiRequest,
+  type MessagePiece,
+  type Native,
+  type PieceContent,
+} from "../translated/session.ts";
 
 /** Undefined if nothing was billed, as for an error. `latestModel` is for a message that names none. */
 export function parseRequest(message: Native, latestModel: string, endedAt: number): ApiRequest | undefined {

@@ -3,14 +3,15 @@ import { asArray, asCount, asObject, asString, valueAt } from "../../base/json.t
 import { headline } from "../../base/text.ts";
 import { parseEpochMs } from "../../base/time.ts";
 import { Warnings } from "../../base/warnings.ts";
-import { asNative, parseSourceNote } from "../translated/session.ts";
-import type {
-  ApiRequest,
-  MessagePiece,
-  Native,
-  PieceEra,
-  ReadOptions,
-  Translated,
+import {
+  asNative,
+  parseSourceNote,
+  type ApiRequest,
+  type MessagePiece,
+  type Native,
+  type PieceEra,
+  type ReadOptions,
+  type Translated,
 } from "../translated/session.ts";
 import { eachRecord, warnUnknown } from "../translated/records.ts";
 import { spellLines } from "../translated/spelling.ts";

@@ -2,8 +2,14 @@
 import { rememberLast } from "../../base/remember.ts";
 import { followsTtl } from "../../core/billing/cache.ts";
 import { chargeKey, splitIntoCharges, REFRESH_AGENT, type Charge } from "../../core/billing/charge.ts";
-import { diagnoseMiss, rewrittenSince, rewrittenTokens } from "../../core/billing/misses.ts";
-import type { Miss, MissCause, CacheRefresh } from "../../core/billing/misses.ts";
+import {
+  diagnoseMiss,
+  rewrittenSince,
+  rewrittenTokens,
+  type Miss,
+  type MissCause,
+  type CacheRefresh,
+} from "../../core/billing/misses.ts";
 import { modelTable } from "../../core/billing/models.ts";
 import { cachedTokens, promptTokens, readTierTerms, writtenTtl, type Ttl } from "../../core/billing/usage.ts";
 import type { WindowSummary } from "../summary.ts";

@@ -144,7 +144,7 @@ export interface Translated extends ClientFacts {
   /** For a client that saves the autopilot's cuts in its file: the eras with each message as it was first sent. */
   firstSent?(): readonly PieceEra[];
   /** What it recorded of a subscription's quota. */
-  readings?(): Reading[];
+  readonly readings?: () => Reading[];
   /** The file of a copy that needs no other file, and that ends before this prompt. Without one it is whole. */
   copyBefore(prompt: MessagePiece | undefined): Buffer;
   /** The file of a new session, made of the records as a cut has left them, and with no usage. */

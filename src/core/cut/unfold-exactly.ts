@@ -4,8 +4,15 @@
 // up. The original is walked response by response, while a cursor moves forward through today's rows. A response
 // whose calls are missing from the rows, and have the inputs of the next stored calls, is a folded round. It comes back
 // at the cursor with its own ids and words, and the rows that held its stranded words go.
-import { listToolUses, listWords, readAnswers, startsStep } from "./unfold-rounds.ts";
-import type { Rebuilding, RebuiltRow, StoredRound } from "./unfold-rounds.ts";
+import {
+  listToolUses,
+  listWords,
+  readAnswers,
+  startsStep,
+  type Rebuilding,
+  type RebuiltRow,
+  type StoredRound,
+} from "./unfold-rounds.ts";
 import type { SourceRow, RestoredRound, ToolUse } from "./unfold.ts";
 
 /** A client writes a row for each block of a response. This joins them, at the place of the first. */

@@ -8,8 +8,16 @@ import { sumBy } from "../../base/lists.ts";
 import type { TemplatePiece } from "./edits.ts";
 import { joinLog, formatLog, formatSaid } from "./log-text.ts";
 import { formatTurnHeading, NO_PROMPT, type IndexTurn } from "./old-cuts.ts";
-import { listParts, listToolUses, listWords, readAnswers, startsStep } from "./unfold-rounds.ts";
-import type { Rebuilding, RebuiltRow, StoredRound } from "./unfold-rounds.ts";
+import {
+  listParts,
+  listToolUses,
+  listWords,
+  readAnswers,
+  startsStep,
+  type Rebuilding,
+  type RebuiltRow,
+  type StoredRound,
+} from "./unfold-rounds.ts";
 import type { RestoredRound } from "./unfold.ts";
 
 const UNORDERED =

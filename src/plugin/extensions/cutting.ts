@@ -1,7 +1,13 @@
 // Stores what a new cut or the client's summary takes from a request of pi's or opencode's, and then makes the cut.
 import { cuttable } from "../../clients/translated/conversation.ts";
-import { blockContent, droppingThinkingAfter, blockText } from "../../clients/translated/edits.ts";
-import { restoredCallText, restoreInputs, type Restoration } from "../../clients/translated/edits.ts";
+import {
+  blockContent,
+  droppingThinkingAfter,
+  blockText,
+  restoredCallText,
+  restoreInputs,
+  type Restoration,
+} from "../../clients/translated/edits.ts";
 import { textPart } from "../../clients/translated/parts.ts";
 import { asNatives } from "../../clients/translated/session.ts";
 import type { Block } from "../../core/conversation/conversation.ts";

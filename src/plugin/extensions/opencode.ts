@@ -1,8 +1,16 @@
 // The autopilot as a plugin of opencode's. 1.x calls `server`, and 2.x `setup`.
 import { asObject, asString, valueAt, type JsonObject } from "../../base/json.ts";
 import { RECALL_SPEC } from "../hooks/tools.ts";
-import { editMessages, isReplaced, present, recall, RECALL_NAME, checkToolCall } from "./shared.ts";
-import { warnInTime, type HostMessage } from "./shared.ts";
+import {
+  editMessages,
+  isReplaced,
+  present,
+  recall,
+  RECALL_NAME,
+  checkToolCall,
+  warnInTime,
+  type HostMessage,
+} from "./shared.ts";
 
 // What lagan uses of opencode's interfaces.
 interface FirstHost {

@@ -1,8 +1,18 @@
 // The autopilot as an extension of pi's.
 import { asArray, valueAt, type JsonObject } from "../../base/json.ts";
 import { RECALL_SPEC } from "../hooks/tools.ts";
-import { editMessages, isReplaced, present, recall, RECALL_NAME, checkToolCall } from "./shared.ts";
-import { knownThreshold, warnInTime, type HostMessage, type HostStep } from "./shared.ts";
+import {
+  editMessages,
+  isReplaced,
+  present,
+  recall,
+  RECALL_NAME,
+  checkToolCall,
+  knownThreshold,
+  warnInTime,
+  type HostMessage,
+  type HostStep,
+} from "./shared.ts";
 
 // What lagan uses of pi's interface.
 interface Context {

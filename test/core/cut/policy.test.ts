@@ -1,9 +1,8 @@
 import { expect, test } from "vitest";
 import { priceCut } from "../../../src/core/cut/cost.ts";
 import { sumTokens } from "../../../src/core/conversation/conversation.ts";
-import type { Reason } from "../../../src/core/cut/policy.ts";
+import type { Reason, Policy, Situation } from "../../../src/core/cut/policy.ts";
 import { makePolicy } from "../../../src/core/replay/strategies.ts";
-import type { Policy, Situation } from "../../../src/core/cut/policy.ts";
 import { decide, modelTable, readReplayable, readSession, replay } from "../../../src/index.ts";
 import { scratchHome } from "../../support/lagan.ts";
 import { paced, repeated, WORKDAY, type Turn } from "../../support/paced.ts";

@@ -1,10 +1,9 @@
 // A session is sent to the simulated API whole, and again with cuts. From the first bill alone, the replay has to predict the second.
 import { describe, expect, test } from "vitest";
 import type { Block } from "../../../src/core/conversation/conversation.ts";
-import { NOMINAL_ADVICE } from "../../../src/core/cut/cut.ts";
+import { NOMINAL_ADVICE, type Cut } from "../../../src/core/cut/cut.ts";
 import { applyEdit, sliceBlockText } from "../../../src/core/cut/edits.ts";
 import { simulate } from "../../../src/core/replay/simulator.ts";
-import type { Cut } from "../../../src/core/cut/cut.ts";
 import { cutOptions, modelTable, planCut, readReplayable } from "../../../src/index.ts";
 import { keepCut } from "../../../src/store/content/keeping.ts";
 import { sha256Hex } from "../../../src/system/content.ts";

@@ -2,8 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { weighRequest } from "../../../src/recordings/conversation.ts";
-import { NOMINAL_ADVICE } from "../../../src/core/cut/cut.ts";
-import type { CutOptions } from "../../../src/core/cut/cut.ts";
+import { NOMINAL_ADVICE, type CutOptions } from "../../../src/core/cut/cut.ts";
 import type { Situation } from "../../../src/core/cut/policy.ts";
 import { applyTrim, modelTable, planCut, planTrim, readSession } from "../../../src/index.ts";
 import { Agent } from "../../../src/plugin/hooks/agent.ts";

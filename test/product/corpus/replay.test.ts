@@ -5,9 +5,8 @@ import { parseMeter, SUBSCRIPTION_METER } from "../../../src/core/billing/meter.
 import { rewrittenTokens } from "../../../src/core/billing/misses.ts";
 import { simulate } from "../../../src/core/replay/simulator.ts";
 import { cachedTokens, promptTokens } from "../../../src/core/billing/usage.ts";
-import type { ReplaySettings } from "../../../src/core/replay/strategies.ts";
+import type { ReplaySettings, StrategyName } from "../../../src/core/replay/strategies.ts";
 import { modelTable, readReplayable } from "../../../src/index.ts";
-import type { StrategyName } from "../../../src/core/replay/strategies.ts";
 import { benchReport } from "../../../src/reports/bench/bench.ts";
 import { breakEvenRequests, classifyProfile, measureSpread } from "../../../src/reports/bench/session.ts";
 import { asPercent, mainSessions, quantile, readTsv } from "./corpus.ts";

@@ -1,13 +1,13 @@
 // A small Messages client for the simulation's own tests.
 import { onTestFinished } from "vitest";
-import { startSimulatedApi } from "./index.ts";
-import type {
-  Block,
-  Message,
-  RecordedRequest,
-  RequestBody,
-  SimulatedApi,
-  SimulatedApiOptions,
+import {
+  startSimulatedApi,
+  type Block,
+  type Message,
+  type RecordedRequest,
+  type RequestBody,
+  type SimulatedApi,
+  type SimulatedApiOptions,
 } from "./index.ts";
 
 export type Caller = SimulatedApi & {

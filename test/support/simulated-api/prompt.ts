@@ -1,7 +1,14 @@
 // A request as the model meets it: one list of parts, in the order tools, system, messages.
 import type { Model } from "./models.ts";
-import { blocksOf, referencedTool, withNested } from "./request.ts";
-import type { Block, Message, RequestBody, Tool } from "./request.ts";
+import {
+  blocksOf,
+  referencedTool,
+  withNested,
+  type Block,
+  type Message,
+  type RequestBody,
+  type Tool,
+} from "./request.ts";
 
 export interface Part {
   tier: "tools" | "system" | "messages";
