@@ -1,4 +1,5 @@
 // What a collector's answer means. The SDK calls any 2xx a success, a login page and a rejection included.
+// What a collector drops after it has acknowledged a batch cannot be seen from here.
 import { STATUS_CODES } from "node:http";
 import { ProtobufTraceSerializer } from "@opentelemetry/otlp-transformer";
 import { asObject, asString, type JsonObject } from "../base/json.ts";

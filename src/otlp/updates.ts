@@ -1,5 +1,7 @@
 // Works out what a collector lacks of a fact. A span cannot be changed once sent, so a change is sent as a
-// further span of the difference. A `ExportMark` records the figures that the collector has for one fact.
+// further span of the difference. An `ExportMark` records the figures that the collector has for one fact.
+// A new label alone is no change: a request that a fork later takes over stays with its first session, and
+// `--otlp-projects` does not reach back.
 import { ATTR_GEN_AI_USAGE_OUTPUT_TOKENS } from "@opentelemetry/semantic-conventions/incubating";
 import type { ExportMark } from "../store/journals/exported.ts";
 import { FIGURES, type Fact } from "./facts.ts";

@@ -1,5 +1,6 @@
 // Names a request's failure, for the proxy's own lines, the terminal and the dashboard. Nothing here needs Node.
 
+/** `no-reply` is an answer with status 200 that held no message, or was a web page. */
 const FAULTS = { "proxy-stopped": "proxy stopped", "no-reply": "no reply" } as const;
 
 export type RequestFault = keyof typeof FAULTS;

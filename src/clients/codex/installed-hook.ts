@@ -1,4 +1,5 @@
 // Adds the guard's hook to the text of Codex's config.toml, and takes it out again.
+// If the user also has a hooks.json, Codex loads both files, and warns of that.
 import { unlessFault } from "../../base/errors.ts";
 import { asArray, valueAt } from "../../base/json.ts";
 import { parseToml, parseTomlTree } from "./config.ts";

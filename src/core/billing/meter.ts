@@ -18,6 +18,7 @@ export const API_METER: Meter = { name: "api", read: 1, write: 1, output: 1 };
 /**
  * For a quota whose weights are not known. The best public measurement puts a read at a hundredth of an
  * input token. `read` is what that comes to on today's Opus and Sonnet.
+ * Other users have measured a read at anything from nothing to its list price.
  */
 export const SUBSCRIPTION_METER: Meter = {
   name: "subscription",

@@ -1,5 +1,6 @@
 // Token estimates. No offline tokenizer exists for these models, so text is weighed by its
 // character classes, with weights fitted to the growth between billed requests.
+// The usual rule of four characters to a token counts about 40% too few.
 import { imageMeta } from "image-meta";
 import type { Model, Tokenizer } from "../billing/models.ts";
 

@@ -1,5 +1,6 @@
-// A site is the temporary folder of one run. Every file that a run leaves anywhere has that folder's name in
-// its path, so one search cleans up both after a finished run and after a killed one.
+// A site is the temporary folder of one run. A run's sessions, wherever they lie, have that folder's name in their
+// path, so one search cleans up both after a finished run and after a killed one. The client's own small files, such
+// as shell snapshots, stay.
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import os from "node:os";

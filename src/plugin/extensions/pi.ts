@@ -54,7 +54,7 @@ function editInContext(
   messages: readonly HostMessage[],
   purpose?: HostStep["purpose"],
 ): Promise<(HostMessage | undefined)[]> {
-  // While it waits, pi keeps the cache warm with requests that no extension is shown.
+  // Between turns, pi keeps the cache warm for up to 30 minutes, with requests that no extension is shown.
   const refresh = session.getBranch().findLast(({ kind }) => kind === "cache_warm");
   return editMessages(
     {

@@ -58,7 +58,10 @@ const dated = (at: number, key: string): string => (at > 0 ? key : "undated");
 
 const BLOCK_MS = windowLengthMs("five_hour");
 
-/** A block begins at the whole hour of the first request that no earlier block holds, as in `ccusage blocks`. */
+/**
+ * A block begins at the whole hour of the first request that no earlier block holds, as in `ccusage blocks`.
+ * The two can differ, since ccusage leaves out a subagent's requests that only its parent's progress notes record.
+ */
 function blockFinder(spending: Spending): RowKey {
   const hours = new Set<number>();
   const startOfHour = (at: number): number => at - (at % HOUR_MS);

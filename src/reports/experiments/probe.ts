@@ -80,6 +80,8 @@ function switchFinding(control: readonly ProbeRequest[], run: readonly ProbeRequ
   if (!switched) return [INCONCLUSIVE, "The model called no tool, so there was no such step."];
   if (control.some((request) => effortSent(request) === LOWERED_EFFORT))
     return [INCONCLUSIVE, `A setting holds the effort at ${LOWERED_EFFORT}, even in the control.`];
+  // The bill alone would pass a dropped switch for a safe one.
+  // Claude Code 2.1.358 drops it inside a tool loop on 5.x models.
   if (effortSent(switched) !== LOWERED_EFFORT) {
     const sent = effortSent(switched);
     return [
@@ -174,6 +176,7 @@ function cacheModelFinding(requests: readonly ProbeRequest[]): ProbeFinding {
   ];
 }
 
+/** It asks only whether the refresh reads the cache. The probe does not wait to see the cache last longer. */
 function refreshFinding(control: readonly ProbeRequest[], run: readonly ProbeRequest[]): ProbeFinding {
   const at = run.findLastIndex(({ change }) => change === "refresh");
   const refresh = run[at];

@@ -12,6 +12,7 @@
 //
 // A 1h cache write costs more than a 5m one, and the difference is called the surcharge. If both lifetimes are in use,
 // a second fit has one more unknown for it, and is preferred if it can tell whether the quota counts the surcharge.
+// If the only 5m writes are those of subagents on another model, that fit cannot tell the lifetime from the model.
 import { sumBy } from "../../base/lists.ts";
 import { regress, type Estimate, type Sample } from "../../base/statistics.ts";
 import { HOUR_MS, MINUTE_MS } from "../../base/time.ts";
