@@ -1,9 +1,13 @@
 // Puts back the rounds that lagan 0.1 folded, so that the usual cut can fold them again, into logs.
 //
-// A round is a response that called tools, with the results. lagan 0.1 took the calls and results of old rounds out,
-// left the words of those responses stranded where they were, and added one note, the index, which names a stored
-// listing of all that it took (old-cuts.ts). So the store has each call's input and result, in order. It does not have
-// the call's id, its place among the rounds that stayed, or the words that came with it.
+// A round is a response that called tools, with the results. To fold it is to move it out of the conversation and into
+// lagan's store on disk. Today a fold leaves a log: a short account of the rounds, in their place.
+//
+// lagan 0.1 took the calls and results of old rounds out, left the words of those responses stranded where they were,
+// and added one note, the index, which names a stored listing of all that it took (old-cuts.ts). So the store has each
+// call's input and result, in order. It does not have the call's id, its place among the rounds that stayed, or the
+// words that came with it. In the calls that stayed, 0.1 also replaced long strings with pointers: lines that name a
+// stored text. Those strings are put back too.
 //
 // For each index, `unfold` reads the rounds from the store (unfold-rounds.ts) and places them in one of two ways:
 //
@@ -37,21 +41,23 @@ export interface ToolUse {
 export type ResponsePart = string | ToolUse;
 
 /** One row of a conversation. `key` is the caller's name for it. */
-export type SourceRow = { readonly key: string } & (
-  | { readonly kind: "prompt"; readonly text: string; readonly midTurn: boolean }
-  | { readonly kind: "index"; readonly text: string }
-  /** `calledTools` is what the API said of the whole response, if the row records that. */
-  | {
-      readonly kind: "response";
-      readonly id: string;
-      readonly parts: readonly ResponsePart[];
-      readonly calledTools?: boolean;
-    }
-  /** The call's id for each part of each result. */
-  | { readonly kind: "results"; readonly ids: readonly string[] }
-  /** `opens` is set for a message that can start a turn, such as a background task's report. */
-  | { readonly kind: "note"; readonly opens: boolean }
-);
+export type SourceRow = { readonly key: string } &
+  /** `midTurn` is set if the user sent it while a turn was running, so that it starts none. */
+  (
+    | { readonly kind: "prompt"; readonly text: string; readonly midTurn: boolean }
+    | { readonly kind: "index"; readonly text: string }
+    /** `calledTools` is what the API said of the whole response, if the row records that. */
+    | {
+        readonly kind: "response";
+        readonly id: string;
+        readonly parts: readonly ResponsePart[];
+        readonly calledTools?: boolean;
+      }
+    /** `ids` names the call that each result answers. A result of several blocks repeats its id for each. */
+    | { readonly kind: "results"; readonly ids: readonly string[] }
+    /** Any other message. `opens` is set if it can start a turn, such as a background task's report. */
+    | { readonly kind: "note"; readonly opens: boolean }
+  );
 
 export interface ToolAnswer {
   readonly id: string;
@@ -64,7 +70,7 @@ export interface RestoredRound {
   readonly kind: "round";
   readonly id: string;
   readonly parts: readonly ResponsePart[];
-  /** None if the conversation still has the results, which were not being sent for want of their calls. */
+  /** Leaves out any result that is still a row. The client did not send such a result while its call was missing. */
   readonly answers: readonly ToolAnswer[];
 }
 
@@ -74,11 +80,11 @@ type UnfoldedRow = RestoredRound | { readonly kind: "stays" | "goes"; readonly k
 export interface Unfolding {
   /** The whole conversation, in its new order. */
   readonly rows: readonly UnfoldedRow[];
-  /** The calls that stayed, with the strings of their inputs put back. */
+  /** The calls that stayed and had pointers in their inputs, with the texts put back. */
   readonly inputs: readonly ToolUse[];
   /** The ids of the listings whose indexes go. */
   readonly listings: readonly string[];
-  /** The stored copies of the logs of stranded words, which the cut must store. */
+  /** The texts of the logs of stranded words, which the caller's cut must put in the store. */
   readonly logs: readonly TemplatePiece[];
 }
 
@@ -92,42 +98,49 @@ export interface UnfoldSource {
 
 /**
  * Works out what to put back into a conversation that lagan 0.1 cut. Undefined if there is nothing. Pointers in the
- * inputs of calls are always replaced by their texts, and rounds come back only if the coming cut `folds`. Every word
- * stays, in order. An index stays if the store lacks its listing or any of its calls.
+ * inputs of calls are always replaced by their texts. Rounds come back only if `willFold`, which says that the coming
+ * cut can fold them again. Every word stays, in order. An index stays if the store lacks its listing or any of
+ * its calls.
  */
 export function unfold(
-  entries: readonly SourceRow[],
+  sourceRows: readonly SourceRow[],
   source: UnfoldSource,
-  folds: boolean,
+  willFold: boolean,
 ): Unfolding | undefined {
   const { read } = source;
-  const rebuilding: Rebuilding = { rows: [...entries], gone: new Set(), source };
+  const rebuilding: Rebuilding = { rows: [...sourceRows], gone: new Set(), source };
   const roughly = new RoughPlacer(rebuilding);
   const listings: string[] = [];
 
-  /** Returns false if the rounds of this index cannot come back. `row` is where it, or the index that took it, stands. */
-  const putBack = (index: string, row: SourceRow): boolean => {
-    const id = readListingId(index);
+  /**
+   * Puts back the rounds of one index, or returns false if the store lacks them. A fold could also take earlier indexes
+   * out. Those are put back too, and since they have no row of their own, they share this one's `indexRow`.
+   */
+  const putBack = (indexText: string, indexRow: SourceRow): boolean => {
+    const id = readListingId(indexText);
     if (listings.includes(id)) return true;
     const listing = readListing(read(id) ?? "");
     const rounds = readRounds(listing.rounds, id, read);
     if (!rounds) return false;
     listings.push(id);
-    if (!placeExactly(rebuilding, rounds)) roughly.assignToTurns(parseIndexTurns(index), rounds, row);
-    for (const earlier of listing.indexes.toReversed()) {
-      const text = findOldIndex(read(earlier) ?? "");
-      if (text) putBack(text, row);
+    if (!placeExactly(rebuilding, rounds))
+      roughly.assignToTurns(parseIndexTurns(indexText), rounds, indexRow);
+    for (const earlierId of listing.indexes.toReversed()) {
+      const earlierText = findOldIndex(read(earlierId) ?? "");
+      if (earlierText) putBack(earlierText, indexRow);
     }
     return true;
   };
-  // The latest comes first, since the conversation before a fold has the calls that only a later fold took.
-  for (const entry of entries.toReversed())
-    if (folds && entry.kind === "index" && putBack(entry.text, entry)) rebuilding.gone.add(entry);
+  // Undo the latest fold first. Exact placing lines the rows up with the conversation from before a fold, and that
+  // still has the calls that later folds took, so those must be back already.
+  for (const row of sourceRows.toReversed())
+    if (willFold && row.kind === "index" && putBack(row.text, row)) rebuilding.gone.add(row);
   roughly.placeAll();
 
   const restore = (use: ToolUse): ToolUse => ({ ...use, input: restoreInput(use.input, read) });
-  const inputs = entries.flatMap(listToolUses).flatMap((use) => {
+  const inputs = sourceRows.flatMap(listToolUses).flatMap((use) => {
     const restored = restore(use);
+    // `restoreInput` returns the same object if it put nothing back.
     return restored.input === use.input ? [] : restored;
   });
   const rows = rebuilding.rows.map((row): UnfoldedRow => {

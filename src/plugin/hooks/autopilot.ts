@@ -1,15 +1,19 @@
-// Decides when to cut, and answers the client's compactions.
+// Decides when to cut, which moves old content out of a conversation into lagan's store, and answers compactions.
 //
 // A plugin can change a conversation in only one way: by answering a compaction with a new list of messages, in place
 // of the summary that the client would ask the model for. So a cut takes two hooks:
 //
 // 1. At a prompt, or after a round of tool calls, `considerCut` asks the policy. If a cut is due, it lowers the
-//    client's threshold (threshold.ts), so that the client compacts just before its next request.
+//    client's threshold (threshold.ts), so that the client compacts just before its next request. The threshold is
+//    set by environment variables, so any process that the client starts meanwhile inherits the low value.
 // 2. `onCompact` restores the threshold, and answers with the cut conversation (cutting.ts).
 //
 // The client also compacts by itself, when its window is full. lagan then tries a cut first, and lets the summary
 // go ahead only if that frees too little. A compaction that lagan asked for must never become a summary, which costs
 // money and loses detail. If no cut can be made then, the answer is `skip`.
+//
+// An `agentId` names a subagent, and is undefined for the main conversation. A session that is "held out" stays uncut,
+// so that its bill can be compared with the others'. The "helper" is the process that uses the store for these hooks.
 import { asObject } from "../../base/json.ts";
 import { decide, MID_TURN_SPACING, MIN_FREED_TOKENS, MIN_REQUESTS_BETWEEN } from "../../core/cut/policy.ts";
 import { findAgent, isWorthReading, readSituation } from "./agent.ts";
@@ -31,7 +35,7 @@ import { noteRewrite } from "./upkeep-state.ts";
 
 export const OBSERVING =
   "Claude Code's auto-compaction is off, so lagan only observes. /lagan trim still cuts.";
-/** The instructions of the `/compact` that `/lagan trim` queues. Other input can overtake it, so it needs a mark. */
+/** `/lagan trim` queues a `/compact` with these instructions, to tell it from one of the user's that may run first. */
 export const TRIM_MARK = "(lagan trim, no summary)";
 
 const ASKED: Motive = { reason: "asked", why: "You asked for it." };
@@ -41,7 +45,7 @@ const INSTEAD_OF_SUMMARY: Motive = {
   lastResort: true,
 };
 
-/** Whether lagan may cut by itself. The holdout is asked about separately, since that can start the helper. */
+/** Whether lagan may cut by itself. Callers ask `isHeldOut` separately, since that can start the helper. */
 export const isAutopilotOn = ({ policy }: PluginSettings): boolean =>
   policy.name !== "off" && !state.hasFailed && !state.isSwitchedOff;
 
@@ -57,18 +61,22 @@ async function pauseAfterFault($: Host, error: unknown): Promise<void> {
   );
 }
 
+/** Waits for `work`. If it fails, the autopilot pauses, and the calling hook goes on. */
 export async function guarded($: Host, work: Promise<unknown>): Promise<void> {
   await work.catch((error: unknown) => pauseAfterFault($, error));
 }
 
+/** If the policy wants a cut, notes it in `state.requestedCut` and lowers the threshold. Cheap checks come first. */
 async function considerCut($: Host, agentId: string | undefined, atPrompt: boolean): Promise<void> {
   const settings = await currentSettings($);
   const agent = findAgent(agentId);
   if (!isAutopilotOn(settings) || state.requestedCut || (agent.promptTokens ?? 0) < MIN_FREED_TOKENS) return;
+  // A cut inside a turn needs the user's setting, or a probe that showed that the API accepts one for this model.
   const midTurn = !state.refusedMidTurn && (settings.policy.midTurn || settings.isProbed(agent.model));
   const mayCutInTurn = midTurn && agent.requestsSinceCut >= MID_TURN_SPACING;
   if (!atPrompt && !(mayCutInTurn && isWorthReading(agent, settings.policy.maxContext))) return;
 
+  // The conversation is read now, so `isWorthReading` counts its growth from here.
   agent.unseenTokens = 0;
   const situation = await readSituation($, agent, settings, atPrompt);
   await tellOfClearedLogs($, situation.view, agent, settings);
@@ -76,7 +84,8 @@ async function considerCut($: Host, agentId: string | undefined, atPrompt: boole
   const policy = { ...settings.policy, midTurn, cut: known, meter: await chooseMeter($, settings) };
   let decision = decide(policy, situation);
   if (!decision.cut) return;
-  // Only now is it worth a process to ask the ledger, which can forbid folding.
+  // A cut may fold whole rounds into a log, but not once the client has cleared a log in this session (clearing.ts).
+  // `known` has that from memory. Making sure can take the helper, which is worth it only now that a cut is due.
   const checked = await checkedCutOptions($, settings);
   if (checked.fold !== known.fold) decision = decide({ ...policy, cut: checked }, situation);
   if (!decision.cut || (await isHeldOut($, settings))) return;
@@ -100,7 +109,7 @@ export async function onPromptFault($: Host, event: object, next: NextAfterFault
   return next(event);
 }
 
-/** If the threshold were lowered any earlier in a step, the step's tools would inherit it. */
+/** Acts once all of a response's tools have run, so that none of them inherits the lowered threshold. */
 export async function onToolResults($: Host, event: { agent_id?: string }, next: Next): Promise<unknown> {
   const answer = await next(event);
   await guarded($, considerCut($, event.agent_id, false));
@@ -109,25 +118,33 @@ export async function onToolResults($: Host, event: { agent_id?: string }, next:
 
 /** Whether to try a cut in place of a summary that the client has started because its window is full. */
 function mayCutFirst({ trigger, agentId, messages }: Compaction): boolean {
-  const isRefused = state.refusedMidTurn && hasResults(messages.at(-1));
-  return trigger === "auto" && !isRefused && findAgent(agentId).requestsSinceCut >= MIN_REQUESTS_BETWEEN;
+  // A conversation that ends in tool results is in mid-turn, where the API may already have refused a cut.
+  const wouldBeRefused = state.refusedMidTurn && hasResults(messages.at(-1));
+  return trigger === "auto" && !wouldBeRefused && findAgent(agentId).requestsSinceCut >= MIN_REQUESTS_BETWEEN;
 }
 
+/**
+ * Answers a compaction in one of three ways: `{ messages }` is the cut conversation, `{ skip }` leaves it as it is, and
+ * `next(event)` lets the client summarise. One that lagan requested, by the threshold or `/lagan trim`, is never
+ * passed to `next`.
+ */
 export async function onCompact($: Host, event: Compaction, next: Next): Promise<unknown> {
   const { trigger, agentId } = event;
-  const isAhead = trigger === "precompute";
+  // The client can prepare a summary in the background, before the window is full. That replaces nothing yet.
+  const isPrecompute = trigger === "precompute";
   const byCommand = event.instructions === TRIM_MARK ? { agentId, motive: ASKED } : undefined;
   const requested = trigger === "manual" ? byCommand : state.requestedCut;
   state.isOwnCompaction = requested !== undefined;
   // The lowered threshold holds for the whole process, and another agent can reach it first.
-  if (requested && (requested.agentId !== agentId || isAhead))
+  if (requested && (requested.agentId !== agentId || isPrecompute))
     return { skip: "lagan is cutting another conversation" };
   await restoreThreshold($);
 
   const settings = await currentSettings($);
   const agent = findAgent(agentId);
+  // `isHeldOut()` enrols the session in the comparison, so until lagan would act, only an earlier answer is used.
   const isOn = isAutopilotOn(settings) && !(await sessionMemory($)).isHeldOut;
-  if (isAhead && isOn) return { skip: "lagan tries a cut before any summary" };
+  if (isPrecompute && isOn) return { skip: "lagan tries a cut before any summary" };
   let motive = requested?.motive;
   if (!motive && isOn && mayCutFirst(event) && !(await isHeldOut($, settings))) motive = INSTEAD_OF_SUMMARY;
   const messages = motive && (await cutList($, event, agent, settings, motive));
@@ -139,8 +156,9 @@ export async function onCompact($: Host, event: Compaction, next: Next): Promise
   }
   if (requested) return { skip: "lagan found nothing to cut" };
 
-  if (!isAhead) noteRewrite(agentId, "summary");
-  if (!isAhead && needsRecallTool(settings))
+  // The client will summarise. What the summary replaces is stored first, so that the model can still recall it.
+  if (!isPrecompute) noteRewrite(agentId, "summary");
+  if (!isPrecompute && needsRecallTool(settings))
     await keepBeforeSummary($, event, agent, settings).catch((error: unknown) =>
       tellOnce($, `What the summary replaces could not be stored: ${describeFault(error)}.`),
     );
