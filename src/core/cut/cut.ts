@@ -1,4 +1,4 @@
-// Plans a cut: what leaves a conversation, and how many tokens that frees.
+// Plans a cut: what leaves a conversation's window (all that a request sends), and how many tokens that frees.
 //
 // A conversation is a list of blocks (a prompt, a call, a result), grouped into steps. A step is one response of the
 // model with all that follows it until the next response, and a step that called tools is a round. What happens to a
@@ -7,16 +7,17 @@
 //   0 to 4       It stays whole (`keep`).
 //   5 or more    Each large result that a rule matches becomes a pointer, one line with the id that recalls it.
 //   7 or more    The whole round may be folded (`fold.age`). Its blocks go, and a log gets the model's words and one
-//                line for each call. The log is added to the result of an earlier round, its carrier, which stays.
+//                line for each call. The log is appended to a result (its host) in an earlier round, which stays
+//                (its carrier).
 //
 // `planCut` chooses the logs first (fold.ts), then pointers for the blocks that are left (judge.ts), and last the
 // thinking that must go with them: providers sign thinking together with all that precedes it, and refuse it after
 // an edit.
 //
-// A plan is made from the blocks' sizes and never from their text, so the policy and the replay can afford one at
-// every request. Sizes come in three measures: characters, `units` (the estimate of tokens.ts, which
-// `model.tokenScale` turns into one model's tokens), and a block's `tokens` (its share of what was billed).
-// edits.ts turns a plan into the texts and edits that apply it.
+// A plan is made from the blocks' sizes and never from their text, so it is cheap enough to make before every
+// request, as policy.ts does to decide whether a cut pays. Sizes come in three measures: characters, `units` (the
+// estimate of tokens.ts, which `model.tokenScale` turns into one model's tokens), and a block's `tokens` (its share of
+// what was billed). edits.ts turns a plan into the texts and edits that apply it.
 import { sumBy } from "../../base/lists.ts";
 import type { Model } from "../billing/models.ts";
 import {
@@ -39,6 +40,7 @@ import { listLevelRules, type Level, type RuleName } from "./rules.ts";
 import { estimateStateUnits } from "./work-state.ts";
 
 export interface CutOptions {
+  /** How much may go: `safe`, `standard` or `max`. */
   readonly level: Level;
   /** How many of the latest requests stay whole. */
   readonly keep: number;
@@ -47,17 +49,18 @@ export interface CutOptions {
   /** Shorter texts get no pointer. */
   readonly minChars: number;
   readonly rules: readonly RuleName[];
+  /** `all` if any block can be changed. `plugin` if only whole rows of the client's list of messages can. */
   readonly reach: Reach;
-  /** Files in use and recent errors, which are otherwise kept below `max`, go too. */
+  /** Lets files in use and recent errors go too. Without it, only the `max` level takes them. */
   readonly tight?: boolean;
   /** Absent for a cut that makes only pointers. */
   readonly fold?: FoldOptions | undefined;
 }
 
 interface FoldOptions {
-  /** Rounds older than this many requests are folded. */
+  /** Rounds that are at least this many requests old are folded. */
   readonly age: number;
-  /** A round stays if its result is shorter. Only a size that the user chose counts. */
+  /** A round stays if its result is shorter. It is 0 unless the user chose a `minChars`. */
   readonly minChars: number;
   /** A result with its log stays under this size, beyond which the client may shorten it. */
   readonly maxLogChars: number;
@@ -80,7 +83,7 @@ export interface CutChoices {
 /** Finishes the sentence "To get this one back, ..." for a pointer's id. */
 export type RecallAdvice = (id: string) => string;
 
-/** For a cut that is only priced. It is as long as the plugin's, which is all that matters there. */
+/** For a cut that is only priced, where just the advice's length matters. It is as long as the plugin's. */
 export const NOMINAL_ADVICE: RecallAdvice = (id) => `call the mcp__lagan__recall tool with id "${id}"`;
 
 /** A block whose content is stored, and leaves the window. */
@@ -109,7 +112,7 @@ export interface Cut {
   readonly logTokens: number;
   /** By how much the next request shrinks. */
   readonly freedTokens: number;
-  /** Freed by estimate alone and without the thinking: all that it saves if the next request goes to another model. */
+  /** The same by estimate alone, and without the thinking. It stands in for `freedTokens` after a change of model. */
   readonly contentTokens: number;
 }
 
@@ -153,7 +156,7 @@ export function findThinkingAfter(blocks: readonly Block[], firstEdit: Block | u
   return firstEdit ? blocks.slice(blocks.indexOf(firstEdit)).filter(({ kind }) => kind === "thinking") : [];
 }
 
-/** Whether a thinking block is bound to its response alone, so that it survives earlier edits and goes only with that. */
+/** Whether a thinking block is bound to its response alone, so it survives earlier edits and goes only with that. */
 export const isPairedThinking = ({ facts }: Block, model: Model): boolean =>
   (facts?.reasoning ?? model.reasoning) === "paired";
 
@@ -185,9 +188,9 @@ function addGuideAndState(
   if (!first) return;
   const staying = blocks.filter((block) => block.kind === "log" && !folded.has(block));
   if (!staying.some(({ facts }) => facts?.log?.guided)) {
-    const frame = { id: SAMPLE_ID, toolUseId: "" };
+    const plain = { id: SAMPLE_ID, toolUseId: "" };
     const guideUnits =
-      measure(formatLog({ ...frame, howToRecall }, "")).units - measure(formatLog(frame, "")).units;
+      measure(formatLog({ ...plain, howToRecall }, "")).units - measure(formatLog(plain, "")).units;
     logs[0] = { ...first, guided: true, units: first.units + guideUnits };
   }
   const last = logs.at(-1)!;
@@ -198,7 +201,7 @@ function addGuideAndState(
 }
 
 /** A plugin does not rebuild a prompt's row for notes that weigh less than this, in the estimator's units. */
-const MIN_SHED_UNITS = 200;
+const MIN_PROMPT_NOTES_UNITS = 200;
 
 /** The client's notes in an old step, such as reminders, that no longer matter and can go although the step stays. */
 function findDeadNotes(step: readonly Block[], isCarrier: boolean, judge: Judge): Block[] {
@@ -213,14 +216,15 @@ function findDeadNotes(step: readonly Block[], isCarrier: boolean, judge: Judge)
   // A plugin can drop a row's notes only all at once, by rebuilding that row. A carrier's row is rebuilt anyway.
   if (going.length < dead.length) return [];
   if (step.some(({ kind }) => kind === "result")) return isCarrier ? going : [];
-  // A notification is rebuilt only as a pointer, since it would lose the client's warning that it is not the user's.
+  // A background task's report is rebuilt only as a pointer. Its full text would otherwise stay without the client's
+  // warning that the user did not write it.
   const report = step.find(isReport);
   if (report) return judge.planPointer(report) ? going : [];
-  return sumBy(going, ({ units }) => units) >= MIN_SHED_UNITS ? going : [];
+  return sumBy(going, ({ units }) => units) >= MIN_PROMPT_NOTES_UNITS ? going : [];
 }
 
 /** The blocks that go without a pointer: the logs' rounds, the logs that they replace, and old steps' dead notes. */
-function findFolded(logs: readonly Log[], old: readonly Step[], judge: Judge): Set<Block> {
+function findFolded(logs: readonly Log[], foldable: readonly Step[], judge: Judge): Set<Block> {
   const folded = new Set<Block>();
   if (logs.length === 0) return folded;
   for (const { earlier, rounds } of logs) {
@@ -228,7 +232,7 @@ function findFolded(logs: readonly Log[], old: readonly Step[], judge: Judge): S
     for (const round of rounds) for (const block of round) folded.add(block);
   }
   const carriers = new Set(logs.map(({ host }) => host.step));
-  for (const step of old) {
+  for (const step of foldable) {
     if (folded.has(step[0]!)) continue;
     for (const note of findDeadNotes(step, carriers.has(step[0]!.step), judge)) folded.add(note);
   }
@@ -287,18 +291,20 @@ function estimateGoneTokens(
 
 /**
  * Plans a cut of `conversation`, and changes nothing. `advice` words how the model is to recall, and matters here
- * only for its length. The plan takes nothing that anyone said out of the window, edits no response, and leaves
- * nothing for a second cut with the same options. If there is nothing to cut, its lists are empty.
+ * only for its length. All that the user and the model said stays in the window, if only in a log. No reply or call
+ * is rewritten in place. Nothing is left for a second cut with the same options. If there is nothing to cut, the
+ * plan's lists are empty.
  */
 export function planCut(conversation: Conversation, options: CutOptions, advice: RecallAdvice): Cut {
   const { blocks, model } = conversation;
   const judge = new Judge(conversation, options);
   const howToRecall = advice(SAMPLE_ID);
+  // `steps` are old enough for pointers, and `foldable` are those of them that are old enough to fold.
   const steps = [...splitSteps(blocks)].filter(([first]) => first!.step <= judge.untilStep);
-  const old = steps.filter(([first]) => first!.step <= judge.foldUntilStep);
+  const foldable = steps.filter(([first]) => first!.step <= judge.foldUntilStep);
 
-  const logs = planLogs(old, judge);
-  const folded = findFolded(logs, old, judge);
+  const logs = planLogs(foldable, judge);
+  const folded = findFolded(logs, foldable, judge);
   addGuideAndState(logs, blocks, folded, howToRecall);
   // A log's guide explains pointers too.
   const hasGuide =

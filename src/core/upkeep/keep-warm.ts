@@ -1,14 +1,16 @@
-// Decides when to refresh the cache in a pause, and which lifetime to ask for. The plugin and the replay run this
-// same code, which knows only the past.
+// Decides when to refresh the cache in a pause, and which lifetime to ask for. It knows only the past, so a replay of
+// recorded sessions runs the same code as the live plugin.
 //
-// The provider caches a session's window (all that a request sends) for a lifetime of 5 minutes or an hour. After a
-// longer pause, the next request must write the window again. A refresh is a tiny request that reads the window just
-// before the cache would expire, and so starts the lifetime again. For a window of 200k tokens a refresh may cost $0.04
-// and the rewrite $1.00, so a few refreshes are a good bet, unless the user has left. Before each one, this works out:
+// The provider caches a session's window (all that a request sends) for a lifetime (`ttl`) of 5 minutes or an hour.
+// After a longer pause, the next request must write the window again. A refresh is a tiny request that reads the
+// window just before the cache would expire, and so starts the lifetime again. For a window of 200k tokens a refresh
+// may cost $0.04 and the rewrite $1.00, so a few refreshes are a good bet, unless the user has left. Before each one,
+// `wantsRefresh` works out:
 //
-//   1. What a warm cache is worth: that rewrite, less what lagan would save by cutting, which is free on a cold cache.
-//   2. The chance that the session goes on in time, from pauses of the same kind that have lasted as long (pauses.ts):
-//      this session's, then this user's, then other people's.
+//   1. What a warm cache is worth: that rewrite, less what lagan would save by cutting old content out of the window,
+//      which is free once the cache has expired (gone cold).
+//   2. The chance that the session goes on in time, from pauses that waited for the same thing (a tool, a prompt and
+//      so on) and lasted as long: this session's, then this user's, then other people's (pauses.ts).
 //   3. The best number of further refreshes by those two (bet.ts). If that is none, the cache is left to expire.
 //
 // A session's last pause always loses its refreshes. That is nothing in a long session and much in a short one, so a
@@ -47,14 +49,11 @@ const DEARER_SHARE = 0.02;
 
 // The rest were fitted on real sessions.
 
-/** Leaving a session dearer weighs as much as writing this many tokens. */
+/** The penalty in the bet for leaving a session dearer: the price of writing this many tokens to the cache. */
 const REGRET_TOKENS = 270_000;
-/**
- * A warm cache puts off the cut that a cold one makes free. Its tokens are then carried for about this many
- * requests.
- */
+/** A warm cache puts off the cut that a cold one makes free. About this many requests then read what it would cut. */
 const CARRIED_REQUESTS = 30;
-/** A wait for a prompt is a `follow-up` for this many requests after a long pause. */
+/** A wait for a prompt is a `follow-up` for this many requests after a long pause, which is one of over 5 minutes. */
 const FOLLOW_UP_REQUESTS = 4;
 /** All of other people's habits count as much as this many of the user's own pauses and requests. */
 const USUAL_WEIGHT = { pauses: 60, requests: 300 };
@@ -99,13 +98,13 @@ export interface Waiting extends RefreshSize {
   readonly ttl: Ttl;
   /** The part of `tokens` that other sessions keep warm anyway: the tools and the system prompt. */
   readonly fixedTokens: number;
-  /** What the policy would cut if the cache went cold. */
+  /** What lagan would cut from the window if the cache went cold. */
   readonly coldCutTokens: number;
 }
 
 /**
- * Whether lagan knows what each lifetime's writes cost in this meter. Nobody has published that for a quota,
- * so there the readings must have shown that a 1h write weighs more.
+ * Whether lagan knows what each lifetime's writes cost in this meter (what the user pays in: dollars, or a
+ * subscription's quota). Nobody has published that for a quota, so lagan must have learned that a 1h write weighs more.
  */
 export const mayChooseLifetime = (meter: Meter | undefined): boolean =>
   meter === undefined || meter.name === "api" || meter.name === "custom" || (meter.hourSurcharge ?? 0) > 0;
@@ -150,6 +149,7 @@ export class KeepWarm {
       const unreadUsd = Math.max(0, waiting.tokens - readTokens) * (rates.write - rates.read);
       const wonUsd = Math.max(0, this.#warmWorthUsd(waiting, rates) - unreadUsd);
       this.#book(wonUsd, at);
+      // Without the refreshes, the session would have paid this too.
       this.#billUsd += wonUsd;
     }
     this.#billUsd += usd;
@@ -187,6 +187,7 @@ export class KeepWarm {
     const lostTodayUsd = -(this.#habits.netUsdByDay.get(dayNumber(at)) ?? 0);
     if (!rates || !this.#pause || lostTodayUsd >= MOST_DAILY_LOSS_USD) return false;
     const made = this.#pause.refreshes;
+    // The first refresh also writes the model's last reply to the cache.
     const replyUsd = waiting.replyTokens * rates.write;
     const worthUsd = this.#warmWorthUsd(waiting, rates);
     const gainUsd = bestGainUsd({
@@ -195,7 +196,9 @@ export class KeepWarm {
       worthUsd,
       refreshUsd: waiting.tokens * rates.read + waiting.uncachedTokens * rates.write,
       made,
+      // A pause's refreshes must never cost more in all than they can win.
       mostUsd: worthUsd - replyUsd,
+      // What can still be lost before the session counts as dearer.
       spareUsd: this.#billUsd * DEARER_SHARE + this.#netUsd - (made === 0 ? replyUsd : 0),
       regretUsd: this.#wasCut ? 0 : REGRET_TOKENS * rates.write,
     });
@@ -220,8 +223,9 @@ export class KeepWarm {
       const worthUsd = (tokens - fixedTokens) * (rates.write - rates.read);
       const refreshUsd = tokens * rates.read;
       const bet = { ttl, worthUsd, refreshUsd, made: 0, mostUsd: worthUsd, spareUsd: Infinity, regretUsd: 0 };
-      // A request pays for its writes, and for the pauses that outlast the cache, less what refreshes would win back.
+      // A request pays to write what it adds, and its share of the write that is about to be made.
       let usd = (TYPICAL_REQUEST.addedTokens + windowTokens / LIFETIME_REQUESTS) * rates.write;
+      // It also pays for the pauses that outlast the cache but not the session, less what refreshes would win back.
       for (const wait of WAITS) {
         const lengths = this.#expectedLengths(wait);
         const expiredUsd = (shareLasting(lengths, TTL_MS[ttl]) - shareEnding(lengths)) * worthUsd;
@@ -234,8 +238,10 @@ export class KeepWarm {
 
   /** How much less the rest of the session costs if its next request finds the cache warm. */
   #warmWorthUsd({ tokens, fixedTokens, coldCutTokens }: Waiting, rates: Rates): number {
+    // Cold, the window is cut and then written. Warm, it is read whole, and later requests read the uncut part too.
     const coldUsd = promptUsd(rates, tokens - coldCutTokens, fixedTokens);
-    return Math.max(0, coldUsd - (tokens + coldCutTokens * this.#carriedRequests) * rates.read);
+    const warmUsd = (tokens + coldCutTokens * this.#carriedRequests) * rates.read;
+    return Math.max(0, coldUsd - warmUsd);
   }
 
   /** How long pauses of this kind last, by everyone's counts. The user's and the session's own weigh more. */
@@ -247,10 +253,12 @@ export class KeepWarm {
 
   /** How often a request is followed by a long pause of this kind, blended in the same way. */
   #pausesPerRequest(wait: Wait): number {
+    // The rate in some pauses, as if they had `weight` more requests at the `expected` rate.
     const blended = (expected: number, weight: number, { requests, lengths }: Pauses): number =>
       (expected * weight + totalCount(lengths[wait])) / (weight + requests);
     const { usual, own } = this.#habits;
-    const ofUser = blended(blended(0, 1, usual), USUAL_WEIGHT.requests, own);
+    const ofOthers = blended(0, 1, usual);
+    const ofUser = blended(ofOthers, USUAL_WEIGHT.requests, own);
     return blended(ofUser, USER_WEIGHT.requests, this.#pauses);
   }
 

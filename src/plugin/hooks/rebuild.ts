@@ -1,15 +1,20 @@
-// Makes a cut's edits in the client's list of rows.
+// Applies a cut to Claude Code's list of rows, which a plugin is given in a compaction and hands back changed.
 //
-// A cut is planned on the view (view.ts), which has the blocks of the messages that the API gets. But the client must
-// be answered with its own list (rows.ts), and nothing links a block to a row. So a call or a result is found by the
-// call's id, and a text by its words. Each row then has one of three fates:
+// A row is a prompt, some tool results, or a part of a response. It shows only its text, calls and results. The rest
+// hangs on its `handle`, an opaque id: thinking, images, and the notes that the client attached, such as reminders.
+//
+// The cut (core/cut/cut.ts) replaces some results with one-line pointers, and folds old tool rounds into logs that are
+// appended to earlier results. It is planned on the view (view.ts), which has the blocks of the messages that the API
+// gets, and nothing links a block to a row. So a call or a result is found by the call's id, and a text by its words.
+// Each row then has one of three fates:
 //
 //   it stays       with its handle, and so with all that the list does not show
 //   it goes        because it holds only thinking, or belongs to a folded round
-//   it is rebuilt  because a result in it gets a pointer or a log, or to rid it of thinking or of stale notes
+//   it is rebuilt  without its handle, because it gets a pointer or a log, or to rid it of thinking or of stale notes
 //
-// A row that goes or is rebuilt loses the notes that the client attached after it. The planner knows that
-// (core/cut/reach.ts), and edits a step only if each of its notes may be lost, or can be put back as it is here.
+// A row that goes or is rebuilt loses its notes. The planner knows that (core/cut/reach.ts), and edits a step (a
+// response and what follows it) only if each of its notes may be lost, or can be put back by `rewriteResults` or
+// `findLostInstructions`.
 import { splitSteps, type Block } from "../../core/conversation/conversation.ts";
 import { BEFORE_TOOL, INSTRUCTIONS } from "../../core/conversation/reminders.ts";
 import { isReport } from "../../core/conversation/tools.ts";
@@ -20,14 +25,15 @@ import type { ListedRow } from "./host.ts";
 import { buildAnew, findThinkingRows, hasResults, isSilent } from "./rows.ts";
 import { readBlockText, readWholeString, type WindowView } from "./view.ts";
 
+/** An edit either removes its block, or writes a pointer or a log into it. */
 type EditsByBlock = ReadonlyMap<Block, Edit>;
 
 const DISAGREEMENT = "the client's list and its API view disagree";
 
 /** Whether this is a background task's report, which the client sends as a message of the user's. */
-const isNotification = (block: Block): boolean => block.kind === "injected" && isReport(block);
+const isTaskReport = (block: Block): boolean => block.kind === "injected" && isReport(block);
 
-/** The new text of each result of one step that must be built anew, by its call's id. */
+/** The new text of each result of one step that must be rebuilt, by its call's id. */
 function rewriteResults(step: readonly Block[], view: WindowView, edits: EditsByBlock): Map<string, string> {
   const isWritten = (block: Block): boolean => edits.get(block)?.kind === "write";
   const newText = (block: Block): string => {
@@ -38,7 +44,8 @@ function rewriteResults(step: readonly Block[], view: WindowView, edits: EditsBy
   const texts = new Map<string, string>();
   const results = step.filter(({ kind }) => kind === "result");
   if (results.length === 0 || !step.some(isWritten)) return texts;
-  // The list does not say which row a note hangs on. So to put the notes back once, every result is built anew.
+  // The list does not say which row a note hangs on, and one that survived there would be doubled when it is put back.
+  // So if notes are put back, every result of the step is rebuilt.
   const notes = listAttachments(step);
   const putsNotesBack = notes.length > 0 && canRestoreNotes(step);
   for (const { toolUseId } of putsNotesBack ? results : results.filter(isWritten))
@@ -47,13 +54,14 @@ function rewriteResults(step: readonly Block[], view: WindowView, edits: EditsBy
       results.flatMap((part) => (part.toolUseId === toolUseId ? newText(part) : [])).join("\n"),
     );
 
-  // Instruction files are sent again apart from the result: see `findLostInstructions`.
-  const isDropped = (note: Block): boolean =>
+  // Besides the notes that the cut removes, three kinds are not put back. What a hook said before the tool hangs on an
+  // earlier row. Instruction files are sent apart (`findLostInstructions`). The client repeats its reminders anyway.
+  const isLeftOut = (note: Block): boolean =>
     edits.get(note)?.kind === "remove" ||
     note.label === BEFORE_TOOL ||
     note.label === INSTRUCTIONS ||
     (note.label === "reminder" && !isWritten(note));
-  const kept = putsNotesBack ? notes.filter((note) => !isDropped(note)).map(newText) : [];
+  const kept = putsNotesBack ? notes.filter((note) => !isLeftOut(note)).map(newText) : [];
   if (kept.length === 0) return texts;
   // They follow the last result's own text, and come before any log that it carries.
   const lastId = results.at(-1)!.toolUseId!;
@@ -71,7 +79,8 @@ function findFoldedWords(rows: readonly ListedRow[], view: WindowView, edits: Ed
     .map((block) => ({ words: readBlockText(view, block).trim(), isFolded: edits.has(block) }))
     .filter(({ words }) => words !== "");
   const found = new Set<ListedRow>();
-  let missing = said.filter(({ isFolded }) => isFolded).length;
+  let unfoundFolded = said.filter(({ isFolded }) => isFolded).length;
+  // The first of `said` that no row has matched yet.
   let next = 0;
   for (const row of rows) {
     let rest = row.role === "assistant" ? row.text.trim() : "";
@@ -81,14 +90,14 @@ function findFoldedWords(rows: readonly ListedRow[], view: WindowView, edits: Ed
     if (said[first]!.isFolded) found.add(row);
     for (next = first; next < said.length && rest.startsWith(said[next]!.words); next++) {
       rest = rest.slice(said[next]!.words.length).trimStart();
-      if (said[next]!.isFolded) missing--;
+      if (said[next]!.isFolded) unfoundFolded--;
     }
   }
-  if (missing !== 0) throw new Error(DISAGREEMENT);
+  if (unfoundFolded !== 0) throw new Error(DISAGREEMENT);
   return found;
 }
 
-/** The prompts whose notes the cut removes. Each is built anew with the same words, which loses the notes. */
+/** The prompts whose notes the cut removes. Each is rebuilt with the same words, which loses the notes. */
 function findPromptsWithStaleNotes(
   rows: readonly ListedRow[],
   view: WindowView,
@@ -97,9 +106,9 @@ function findPromptsWithStaleNotes(
   const { blocks } = view.conversation;
   const found = new Set<ListedRow>();
   for (const step of splitSteps(blocks)) {
-    const notes = listAttachments(step);
-    const prompt = notes.find(({ kind }) => kind === "prompt");
-    const losesNote = notes.some((note) => edits.get(note)?.kind === "remove");
+    const promptAndNotes = listAttachments(step);
+    const prompt = promptAndNotes.find(({ kind }) => kind === "prompt");
+    const losesNote = promptAndNotes.some((note) => edits.get(note)?.kind === "remove");
     if (!prompt || !losesNote || step.some(({ kind }) => kind === "result")) continue;
     // The nth prompt with these words is the nth row with them. If the counts differ, the notes stay, and do no harm.
     const words = readBlockText(view, prompt).trim();
@@ -114,26 +123,29 @@ function findPromptsWithStaleNotes(
   return found;
 }
 
-/** The instruction files that are lost with the rows that `rebuild` builds anew. The caller must send them again. */
-export function findLostInstructions(view: WindowView, list: readonly Edit[]): string[] {
+/** The texts of the instruction files, such as a CLAUDE.md, that rebuilt rows lose. The caller must send them again. */
+export function findLostInstructions(view: WindowView, edits: readonly Edit[]): string[] {
   const rebuiltSteps = new Set(
-    list.flatMap(({ kind, block }) => (kind === "write" && !isNotification(block) ? block.step : [])),
+    edits.flatMap(({ kind, block }) => (kind === "write" && !isTaskReport(block) ? block.step : [])),
   );
   return view.conversation.blocks.flatMap((block) =>
     block.label === INSTRUCTIONS && rebuiltSteps.has(block.step) ? readBlockText(view, block) : [],
   );
 }
 
-/** Returns the list that answers a compaction. Throws, so that nothing is cut, unless every edit finds its row. */
-export function rebuild(rows: readonly ListedRow[], view: WindowView, list: readonly Edit[]): ListedRow[] {
-  const edits: EditsByBlock = new Map(list.map((edit) => [edit.block, edit]));
+/**
+ * Returns `rows` with the edits made. Throws, so that nothing is cut, if a folded call, a folded reply or an edited
+ * result has no row. A task's report or a prompt's notes that cannot be found just stay as they are.
+ */
+export function rebuild(rows: readonly ListedRow[], view: WindowView, planned: readonly Edit[]): ListedRow[] {
+  const edits: EditsByBlock = new Map(planned.map((edit) => [edit.block, edit]));
   const newResults = new Map(
     Array.from(splitSteps(view.conversation.blocks), (step) => [...rewriteResults(step, view, edits)]).flat(),
   );
   // A call is never rewritten, so any edit of one folds it.
-  const foldedCalls = new Set(list.flatMap(({ block }) => (block.kind === "call" ? block.call!.id : [])));
+  const foldedCalls = new Set(planned.flatMap(({ block }) => (block.kind === "call" ? block.call!.id : [])));
   const foldedWords = findFoldedWords(rows, view, edits);
-  const reports = list.flatMap((edit) => (edit.kind === "write" && isNotification(edit.block) ? edit : []));
+  const reports = planned.flatMap((edit) => (edit.kind === "write" && isTaskReport(edit.block) ? edit : []));
 
   const findReportPointer = ({ role, text }: ListedRow): string | undefined =>
     role === "user" && text.startsWith("<task-notification>")
@@ -154,19 +166,20 @@ export function rebuild(rows: readonly ListedRow[], view: WindowView, list: read
   const firstEdit = rows.findIndex((row) => hasNewResult(row) || isFolded(row));
   const thinking = findThinkingRows(rows, view, firstEdit);
   const stalePrompts = findPromptsWithStaleNotes(rows, view, edits);
-  const unfound = new Set([...foldedCalls, ...newResults.keys()]);
+  const unfoundIds = new Set([...foldedCalls, ...newResults.keys()]);
   const edited = rows.flatMap((row, i): ListedRow | [] => {
+    // A silent row shows nothing. It holds thinking, which goes, or a server tool's block, which stays.
     if (isSilent(row)) return thinking.has(row) ? [] : row;
     const pointer = findReportPointer(row);
     if (pointer) return { role: "user", text: pointer, toolUses: [] };
     if (isFolded(row) || isBlankBeforeFold(row, i)) {
-      for (const { tool_use_id: id } of row.toolUses) unfound.delete(id);
+      for (const { tool_use_id: id } of row.toolUses) unfoundIds.delete(id);
       return [];
     }
     if (!hasNewResult(row) && !thinking.has(row) && !stalePrompts.has(row)) return row;
-    for (const { tool_use_id: id } of row.toolResults ?? []) unfound.delete(id);
+    for (const { tool_use_id: id } of row.toolResults ?? []) unfoundIds.delete(id);
     return buildAnew(row, newResults);
   });
-  if (unfound.size > 0) throw new Error(DISAGREEMENT);
+  if (unfoundIds.size > 0) throw new Error(DISAGREEMENT);
   return edited;
 }

@@ -1,17 +1,21 @@
-// Learns a quota's meter: how much a cache read, a write and output each take from it. No provider publishes that.
+// Learns a subscription's meter: how much of its quota a cache read, a cache write and output each take. No provider
+// publishes that.
 //
-// A reading says how full the five-hour window was at one moment, in points from 0 to 100. Each window is divided
-// into stretches of 12 minutes or more, and each stretch gives one equation. If the window rose by 3 points in 15
-// minutes, while requests cost $2 for reads, $1 for writes and $0.50 for output at list prices, then
+// The quota is granted for five hours at a time, and here a window is one such period. A reading says how full the
+// window was at one moment, in points from 0 to 100. Each window is divided into stretches of 12 minutes or more, and
+// each stretch gives one equation. If the window rose by 3 points in 15 minutes, while requests cost $2 for reads, $1
+// for writes and $0.50 for output at list prices, then
 //
 //   3 = 2 × read + 1 × write + 0.5 × output + 0.25 × unseen
 //
 // The first three unknowns are points for each list dollar. The last is points for each hour, and absorbs steady use
 // that lagan never sees, such as another device's. Bursts of such use are outliers, which the fit plays down.
 // A regression over all stretches solves for the unknowns. Dividing by `write` then gives the meter's weights.
+// Each comes with a 95% confidence interval.
 //
-// A 1h cache write costs more than a 5m one, and the difference is called the surcharge. If both lifetimes are in use,
-// a second fit has one more unknown for it, and is preferred if it can tell whether the quota counts the surcharge.
+// A write that is cached for an hour costs more than one for 5 minutes, and the difference is called the surcharge.
+// If both lifetimes are in use, a second fit has one more unknown for it, and is preferred if it can tell whether the
+// quota counts the surcharge.
 // If the only 5m writes are those of subagents on another model, that fit cannot tell the lifetime from the model.
 import { sumBy } from "../../base/lists.ts";
 import { regress, type Estimate, type Sample } from "../../base/statistics.ts";
@@ -28,7 +32,7 @@ const SURCHARGE = TERMS.indexOf("surcharge");
 
 /** When one request was made, and what it cost at list prices. `write` includes the surcharge and uncached input. */
 export interface RequestCost extends Readonly<Record<(typeof TERMS)[number] | "at", number>> {
-  /** Its dollars are a stand-in, which nothing can be learned from. */
+  /** Its model has no known price, so nothing can be learned from its dollars. */
   readonly isUnpriced?: boolean;
 }
 
@@ -41,7 +45,7 @@ export interface QuotaStretch extends Sample {
 
 export interface LearnedMeter {
   readonly basis: "estimated";
-  /** `tight` means that the reads' weight is precise enough for the autopilot to decide by. */
+  /** `tight` means that the reads' weight is precise enough for the autopilot, which cuts by itself, to decide by. */
   readonly state: "not known yet" | "loose" | "tight";
   /** How many five-hour windows it rests on. */
   readonly windows: number;
@@ -60,7 +64,7 @@ export interface LearnedMeter {
 const STRETCH_MS = 12 * MINUTE_MS;
 /** A reading may or may not count the requests this near it. */
 const DOUBT_MS = MINUTE_MS;
-/** A write of this many times the median is a miss. It is too large to leave in doubt, so no stretch ends near it. */
+/** A write of this many times the median is a cache miss: too large to leave in doubt, so no stretch ends near it. */
 const MISS_TIMES = 8;
 const FEWEST_WINDOWS = 8;
 const FEWEST_STRETCHES = 20;
@@ -71,29 +75,30 @@ const TIGHT_WIDTH = 0.5;
  * The surcharge is none of a 5m write's price and 37.5% of a 1h write's. So a window has some 1h writes if the
  * surcharge's share of its writes is above the first figure, and some 5m writes if it is below the second.
  */
-const SURCHARGE_SHARES = { someHour: 0.04, someShort: 0.335 };
+const SURCHARGE_SHARES = { some1h: 0.04, some5m: 0.335 };
 
 const sumTerms = (requests: readonly RequestCost[]): number[] =>
   TERMS.map((term) => sumBy(requests, (request) => request[term]));
 
 /**
- * Divides one window, whose readings are `points`. The provider rounds its figure, which hides least at the moment
- * when the figure rises. So a stretch runs from one such moment to a later one.
+ * Divides one window into stretches. The provider rounds its readings, so the true figure is best known at the moment
+ * when a reading rises. A stretch therefore runs from one such moment to a later one.
  */
-function divideWindow(points: readonly Point[], requests: readonly RequestCost[]): QuotaStretch[] {
-  const within = requests.filter(({ at }) => at > points[0]!.at && at <= points.at(-1)!.at);
+function divideWindow(readings: readonly Point[], requests: readonly RequestCost[]): QuotaStretch[] {
+  const within = requests.filter(({ at }) => at > readings[0]!.at && at <= readings.at(-1)!.at);
   const medianWrite = within.map(({ write }) => write).toSorted((a, b) => a - b)[within.length >> 1] ?? 0;
   const misses = within.filter(({ write }) => write > medianWrite * MISS_TIMES);
-  const isNearMiss = (moment: number): boolean => misses.some(({ at }) => Math.abs(at - moment) < DOUBT_MS);
+  const isCloseToMiss = (moment: number): boolean =>
+    misses.some(({ at }) => Math.abs(at - moment) < DOUBT_MS);
   const stretches: QuotaStretch[] = [];
   let from: Point | undefined;
-  let peak = points[0]!.usedPercent;
-  for (const to of points) {
+  let peak = readings[0]!.usedPercent;
+  for (const to of readings) {
     // A full window rises no further, whatever is used.
     if (to.usedPercent <= peak || to.usedPercent >= 100) continue;
     peak = to.usedPercent;
     const since = from?.at ?? 0;
-    if (to.at - since < STRETCH_MS || isNearMiss(to.at)) continue;
+    if (to.at - since < STRETCH_MS || isCloseToMiss(to.at)) continue;
     if (from) {
       const made = within.filter(({ at }) => at > since && at <= to.at);
       const xs = [...sumTerms(made), (to.at - since) / HOUR_MS];
@@ -114,12 +119,13 @@ export const findStretches = (
 
 type Fit = Omit<LearnedMeter, "basis" | "windows">;
 
-/** Undefined if the fit says nothing. Without `withSurcharge`, a 1h write is taken to weigh what the price list says. */
+/** Undefined if the fit says nothing. Without `withSurcharge`, a 1h write is taken to weigh its list price. */
 function fitWeights(windows: readonly Sample[][], withSurcharge: boolean): Fit | undefined {
   const dropSurcharge = ({ xs, y }: Sample): Sample => ({ xs: xs.toSpliced(SURCHARGE, 1), y });
   const samples = withSurcharge ? windows : windows.map((stretches) => stretches.map(dropSurcharge));
   const [read, write, output, readWeight, outputWeight, hourSurcharge = null] = regress(
     samples,
+    // Makes the figures named above from the fitted points for a dollar of reads, writes, output and surcharge.
     // `w` already counts the surcharge in full, so `s` is what the quota counts beyond that: -w if it counts none.
     ([r = 0, w = 0, o = 0, s = 0]) => [r, w, o, r / w, o / w, ...(withSurcharge ? [1 + s / w] : [])],
   );
@@ -142,8 +148,8 @@ function hasBothLifetimes(windows: readonly Sample[][]): boolean {
     (stretches) => sumBy(stretches, ({ xs }) => xs[SURCHARGE]!) / sumBy(stretches, ({ xs }) => xs[WRITE]!),
   );
   return (
-    shares.filter((share) => share > SURCHARGE_SHARES.someHour).length >= FEWEST_WINDOWS &&
-    shares.filter((share) => share < SURCHARGE_SHARES.someShort).length >= FEWEST_WINDOWS
+    shares.filter((share) => share > SURCHARGE_SHARES.some1h).length >= FEWEST_WINDOWS &&
+    shares.filter((share) => share < SURCHARGE_SHARES.some5m).length >= FEWEST_WINDOWS
   );
 }
 
@@ -152,12 +158,15 @@ const NOT_KNOWN: Fit = { state: "not known yet", weights: null, percentPerUsd: n
 function chooseFit(windows: readonly Sample[][]): Fit | undefined {
   if (windows.length < FEWEST_WINDOWS || windows.flat().length < FEWEST_STRETCHES) return undefined;
   const fit = hasBothLifetimes(windows) ? fitWeights(windows, true) : undefined;
-  // That fit tells something only if it rules out a surcharge of nothing, or the listed one.
+  // That fit tells something only if its interval rules out 0 (none of the surcharge counts) or 1 (all of it does).
   const [low, high] = fit?.hourSurcharge?.interval ?? [0, 1];
   return low > 0 || high < 1 ? fit : fitWeights(windows, false);
 }
 
-/** Takes the stretches of each window. Those with an unpriced request, and windows with no writes, are left out. */
+/**
+ * Fits the meter to the stretches of each window, from `findStretches`. Stretches with an unpriced request, and windows
+ * with no writes, are left out. With too few left, or no usable fit, the state is "not known yet".
+ */
 export function learnMeter(all: readonly QuotaStretch[][]): LearnedMeter {
   const windows = all
     .map((stretches) => stretches.filter(({ isUnpriced }) => !isUnpriced))

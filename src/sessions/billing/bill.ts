@@ -1,14 +1,17 @@
-// A bill has each billed call exactly once. That takes work, because one call can be in many files: a fork repeats its
-// source's history, a parent's progress notes repeat its subagent's calls, and the proxy records what the client does.
+// A bill has each billed call to a model exactly once. That takes work, because one call can be in many files: a forked
+// session repeats its source's history, a parent's transcript repeats its subagent's calls as progress notes, and
+// lagan's proxy keeps a recording of the calls that the client also writes to its transcript.
 //
-// A `Bill` is given one batch (a table of charges) for each file, and gives each call to just one of them:
+// A `Bill` is given one batch for each file: a table with a row for each charge, which is usually one whole call. It
+// gives each call to just one of the files:
 //
 // 1. The files are taken in the order in which they ended, so a source normally comes before its fork.
-// 2. `claimCalls` looks each row up by its key. The first copy counts, unless a later one `outranks` it.
-// 3. `dropRepeatsOnWire` takes out the proxy's copies that step 2 could not match, because their keys differ.
+// 2. `claimCalls` looks each row up by its key, a hash of the response's id. The first copy counts, unless a later one
+//    `outranks` it, chiefly by having more output or by being in the call's own transcript.
+// 3. `dropRecordedRepeats` takes out the proxy's copies that step 2 could not match, because their keys differ.
 //
 // So if session A made calls 1 and 2, and its fork B repeats those and makes call 3, A pays for two and B for one.
-// No row is copied or changed. Each file just has a mask, `owned`, of the rows that count.
+// No row is copied or changed. Each file just has a mask, `counted`, of the rows that count.
 import path from "node:path";
 import { ALL_TIME, type TimeRange } from "../../base/calendar.ts";
 import { getOrInsert, sumBy } from "../../base/lists.ts";
@@ -36,7 +39,7 @@ import { projectNamer } from "../projects.ts";
 
 /** Whom a call is billed to: a transcript, with the session and project that it belongs to. */
 export interface Payer {
-  /** Empty for another machine's. */
+  /** The transcript's file. Empty if that is on another machine. */
   readonly path: string;
   readonly session: string;
   readonly title: string;
@@ -53,7 +56,7 @@ export interface Payer {
 export const otherMachineLabel = ({ path: file, machine }: Payer): string | undefined =>
   file === "" ? machine : undefined;
 
-/** Whether its client is one whose sessions a command takes unasked. */
+/** Whether commands cover this payer without `--client`: it is the default client's, or the proxy's. */
 export const isUsualPayer = ({ client }: Payer): boolean =>
   CLIENTS.some(({ name, isUsual, observes }) => name === client && (isUsual ?? observes));
 
@@ -61,7 +64,7 @@ export const isUsualPayer = ({ client }: Payer): boolean =>
 export interface WantedCharges {
   /** This only saves work: charges outside it may still be visited. */
   readonly range: TimeRange;
-  /** Leaves out the charges of a teammate's machine. */
+  /** Leaves out the charges of a teammate's machine. Only a pooled bill has any. */
   readonly ownOnly?: boolean | undefined;
 }
 
@@ -72,19 +75,20 @@ export type RunVisit = (first: Charge, run: ChargeRun, payer: Payer) => void;
 export interface Charges {
   /** Visits transcript by transcript, and within one in the order of its calls. */
   each(visit: ChargeVisit, wanted: WantedCharges): void;
-  /** Like `each`, but adds up neighbouring charges that share their prices. See `eachRun` in charge-table.ts. */
+  /** Like `each`, but visits runs: sums of neighbouring charges that share their prices (charge-table.ts). */
   eachRun(findLimits: (first: Charge) => RunLimits, visit: RunVisit, wanted: WantedCharges): void;
 }
 
 interface BilledFile extends Batch {
   readonly payer: Payer;
-  /** A subagent can have a session id of its own, by which the proxy then knows it. */
-  readonly ownId: string;
+  /** The session's id, or a subagent's own if it has one, since the proxy then knows it by that. */
+  readonly idAtProxy: string;
   readonly endedAt: number;
   /** 1 for each row that is the copy that counts. */
-  readonly owned: Uint8Array;
+  readonly counted: Uint8Array;
 }
 
+/** Finds each file's payer. `origin.main` tells a session's own transcript from a subagent's. No row counts yet. */
 function describeFiles(batches: readonly Batch[]): BilledFile[] {
   const sessions = new Map(
     batches.filter(({ origin }) => origin.main).map(({ origin }) => [origin.session, origin]),
@@ -102,68 +106,73 @@ function describeFiles(batches: readonly Batch[]): BilledFile[] {
       folder: project,
       client: clientName(file),
     };
-    const ownId = origin.main ? origin.session : sessionId(origin.path);
-    return { origin, table, payer, ownId, endedAt, owned: new Uint8Array(rowCount(table)) };
+    const idAtProxy = origin.main ? origin.session : sessionId(origin.path);
+    return { origin, table, payer, idAtProxy, endedAt, counted: new Uint8Array(rowCount(table)) };
   });
 }
 
+/** Whether any of its calls only kept the cache warm. `texts` has each string that the table's rows use. */
 const hasRefreshes = ({ table }: BilledFile): boolean => table.texts.includes(REFRESH_AGENT);
 
 /**
- * Whether a client's file and the proxy's recording, whose rows have `wireKeys`, show one session. pi need not tell the
- * proxy its session's id. That matters only where both hold refreshes of the cache, and a shared call then proves it.
+ * Whether a client's file and the proxy's recording show one session. The client pi need not tell the proxy its
+ * session's id. That matters only where both hold refreshes of the cache, and a shared call then proves it.
  */
-function isSameSession(own: BilledFile, wire: BilledFile, wireKeys: ReadonlySet<number>): boolean {
-  if (own.origin.session === wire.origin.session || own.ownId === wire.origin.session) return true;
-  if (!hasRefreshes(wire) || !hasRefreshes(own)) return false;
-  return listColumn(own.table, rowKey).some((key) => wireKeys.has(key));
+function isSameSession(file: BilledFile, recording: BilledFile, recordedKeys: ReadonlySet<number>): boolean {
+  if (file.origin.session === recording.origin.session || file.idAtProxy === recording.origin.session)
+    return true;
+  if (!hasRefreshes(recording) || !hasRefreshes(file)) return false;
+  return listColumn(file.table, rowKey).some((key) => recordedKeys.has(key));
 }
 
 /**
- * The proxy (the "wire") and the client give some calls different keys: where a gateway reuses one id, and pi's
- * refreshes, for which pi keeps no id. Each such call of the client's cancels one of the proxy's with the same sizes.
+ * The proxy and the client give some calls different keys: where an API gateway gives many responses one id, and pi's
+ * refreshes, for which pi keeps no id. Each such call of the client's cancels one of the proxy's that has the same
+ * numbers of prompt and output tokens.
  */
-function dropRepeatsOnWire(files: readonly BilledFile[]): void {
-  const spellSizes = ({ table }: BilledFile, row: number): string =>
+function dropRecordedRepeats(files: readonly BilledFile[]): void {
+  const sizeKey = ({ table }: BilledFile, row: number): string =>
     `${rowPromptTokens(table, row)} ${rowOutputTokens(table, row)}`;
-  for (const wire of files.filter(({ origin, owned }) => isObserved(origin.path) && owned.includes(1))) {
+  const recordings = files.filter(({ origin, counted }) => isObserved(origin.path) && counted.includes(1));
+  for (const recording of recordings) {
     /** How many of the client's calls of each size have a key that the recording lacks. */
     const unmatched = new Map<string, number>();
-    const keys = new Set(listColumn(wire.table, rowKey));
-    for (const own of files) {
-      if (own === wire || !isSameSession(own, wire, keys)) continue;
-      for (let row = 0; row < own.owned.length; row++)
-        if (!keys.has(rowKey(own.table, row)))
-          unmatched.set(spellSizes(own, row), (unmatched.get(spellSizes(own, row)) ?? 0) + 1);
+    const keys = new Set(listColumn(recording.table, rowKey));
+    for (const file of files) {
+      if (file === recording || !isSameSession(file, recording, keys)) continue;
+      for (let row = 0; row < file.counted.length; row++)
+        if (!keys.has(rowKey(file.table, row)))
+          unmatched.set(sizeKey(file, row), (unmatched.get(sizeKey(file, row)) ?? 0) + 1);
     }
-    for (let row = 0; row < wire.owned.length && unmatched.size > 0; row++) {
-      const left = wire.owned[row] === 1 && unmatched.get(spellSizes(wire, row));
+    for (let row = 0; row < recording.counted.length && unmatched.size > 0; row++) {
+      const left = recording.counted[row] === 1 && unmatched.get(sizeKey(recording, row));
       if (!left) continue;
-      wire.owned[row] = 0;
-      unmatched.set(spellSizes(wire, row), left - 1);
+      recording.counted[row] = 0;
+      unmatched.set(sizeKey(recording, row), left - 1);
     }
   }
 }
 
-/** The words of a slot: a call's hash, the file that has it (counted from 1, so 0 is an empty slot), and its row there. */
+/** A slot of the hash table is three integers: a call's hash, its file (from 1, so 0 is an empty slot), and its row. */
 const HASH = 0;
 const FILE = 1;
 const ROW = 2;
-const SLOT_WORDS = 3;
+const SLOT_INTS = 3;
 
 /**
- * Marks the calls of `files[index]` that no earlier file has as fully. `slots` is a hash table of the calls so far,
- * with linear probing: a Map of a million large numbers takes several times the time and memory.
+ * Counts each call of `files[index]` that is new, or that outranks the copy counted so far, which then stops counting.
+ * `slots` is a hash table of the calls so far, with linear probing: a Map of a million large numbers takes several
+ * times the time and memory.
  */
 function claimCalls(files: readonly BilledFile[], index: number, slots: Int32Array): void {
-  const { table, owned } = files[index]!;
-  const size = slots.length / SLOT_WORDS;
-  for (let row = 0; row < owned.length; row++) {
+  const { table, counted } = files[index]!;
+  const size = slots.length / SLOT_INTS;
+  for (let row = 0; row < counted.length; row++) {
     const hash = rowHash(table, row);
-    let at = (hash % size) * SLOT_WORDS;
+    let at = (hash % size) * SLOT_INTS;
     // The search ends at the slot that has this call, or at an empty one.
     let rival: BilledFile | undefined;
-    for (; slots[at + FILE] !== 0; at = (at + SLOT_WORDS) % slots.length) {
+    for (; slots[at + FILE] !== 0; at = (at + SLOT_INTS) % slots.length) {
       if (slots[at + HASH] !== hash) continue;
       const holder = files[slots[at + FILE]! - 1]!;
       if (!isSameCall(table, row, holder.table, slots[at + ROW]!)) continue;
@@ -171,16 +180,16 @@ function claimCalls(files: readonly BilledFile[], index: number, slots: Int32Arr
       break;
     }
     if (rival && !outranks(table, row, rival.table, slots[at + ROW]!)) continue;
-    if (rival) rival.owned[slots[at + ROW]!] = 0;
-    owned[row] = 1;
+    if (rival) rival.counted[slots[at + ROW]!] = 0;
+    counted[row] = 1;
     slots[at + HASH] = hash;
     slots[at + FILE] = index + 1;
     slots[at + ROW] = row;
   }
 }
 
-/** The misses of the cache whose cause the proxy knows, by their call's key. */
-function findWireMisses(files: readonly BilledFile[]): Map<number, Miss> {
+/** The cache misses whose cause the proxy recorded, by their call's key. */
+function findRecordedMisses(files: readonly BilledFile[]): Map<number, Miss> {
   const misses = new Map<number, Miss>();
   for (const { table } of files.filter(({ origin }) => isObserved(origin.path))) {
     for (let row = 0; row < rowCount(table); row++) {
@@ -193,7 +202,7 @@ function findWireMisses(files: readonly BilledFile[]): Map<number, Miss> {
 
 export class Bill implements Charges {
   #files: readonly BilledFile[];
-  #wireMisses: Map<number, Miss> | undefined;
+  #recordedMisses: Map<number, Miss> | undefined;
 
   constructor(batches: readonly Batch[]) {
     const files = describeFiles(batches).toSorted(
@@ -201,33 +210,37 @@ export class Bill implements Charges {
     );
     this.#files = files;
     // A third of the slots stay empty, which keeps each search short.
-    const slotCount = Math.ceil(sumBy(files, ({ owned }) => owned.length) * 1.5) + 1;
-    const slots = new Int32Array(slotCount * SLOT_WORDS);
+    const slotCount = Math.ceil(sumBy(files, ({ counted }) => counted.length) * 1.5) + 1;
+    const slots = new Int32Array(slotCount * SLOT_INTS);
     for (let i = 0; i < files.length; i++) claimCalls(files, i, slots);
-    dropRepeatsOnWire(files);
+    dropRecordedRepeats(files);
   }
 
   get payers(): Payer[] {
     return this.#files.map(({ payer }) => payer);
   }
 
-  /** The same bill with a machine's label on each call: one for all, or chosen by call. A call with none is left out. */
+  /**
+   * The same bill with a machine's label on each call, for pooling. `machine` is one label for all, or chooses for each
+   * call, since a call on file here may count as another machine's. A call that it gives no label is left out.
+   */
   amongMachines(machine: string | ((key: number, promptTokens: number) => string | undefined)): Bill {
     const bill = new Bill([]);
     bill.#files = this.#files.flatMap((file) => {
-      const { table, owned, payer } = file;
+      const { table, counted, payer } = file;
       if (typeof machine === "string") return { ...file, payer: { ...payer, machine } };
-      const noRows = (): Uint8Array => new Uint8Array(owned.length);
+      const noRows = (): Uint8Array => new Uint8Array(counted.length);
       const masks = new Map<string, Uint8Array>();
-      for (let row = 0; row < owned.length; row++) {
-        const label = owned[row] === 1 ? machine(rowKey(table, row), rowPromptTokens(table, row)) : undefined;
+      for (let row = 0; row < counted.length; row++) {
+        const label =
+          counted[row] === 1 ? machine(rowKey(table, row), rowPromptTokens(table, row)) : undefined;
         if (label !== undefined) getOrInsert(masks, label, noRows)[row] = 1;
       }
       // A recording stays even if it has no call left, since it explains misses.
-      if (masks.size === 0) return { ...file, owned: noRows() };
+      if (masks.size === 0) return { ...file, counted: noRows() };
       return Array.from(masks, ([label, mask]) => ({
         ...file,
-        owned: mask,
+        counted: mask,
         payer: { ...payer, machine: label },
       }));
     });
@@ -236,17 +249,17 @@ export class Bill implements Charges {
 
   /** The files that have a call in the period, so that a report on one week passes over the rest. */
   #within({ range: { since, until } }: WantedCharges = { range: ALL_TIME }): BilledFile[] {
-    return this.#files.filter(({ table, owned }) =>
-      owned.some((_, row) => rowTime(table, row) >= since && rowTime(table, row) < until),
+    return this.#files.filter(({ table, counted }) =>
+      counted.some((_, row) => rowTime(table, row) >= since && rowTime(table, row) < until),
     );
   }
 
   each(visit: ChargeVisit, wanted?: WantedCharges): void {
     // The proxy saw the requests themselves, so its cause for a miss beats a transcript's.
-    const misses = (this.#wireMisses ??= findWireMisses(this.#files));
-    for (const { table, owned, payer } of this.#within(wanted)) {
-      for (let row = 0; row < owned.length; row++) {
-        if (owned[row] === 0) continue;
+    const misses = (this.#recordedMisses ??= findRecordedMisses(this.#files));
+    for (const { table, counted, payer } of this.#within(wanted)) {
+      for (let row = 0; row < counted.length; row++) {
+        if (counted[row] === 0) continue;
         const charge = readCharge(table, row);
         const miss = misses.size > 0 && misses.get(charge.key);
         visit(miss ? { ...charge, miss } : charge, payer);
@@ -255,7 +268,7 @@ export class Bill implements Charges {
   }
 
   eachRun(findLimits: (first: Charge) => RunLimits, visit: RunVisit, wanted?: WantedCharges): void {
-    for (const { table, owned, payer } of this.#within(wanted))
-      eachRun(table, owned, findLimits, (first, run) => visit(first, run, payer));
+    for (const { table, counted, payer } of this.#within(wanted))
+      eachRun(table, counted, findLimits, (first, run) => visit(first, run, payer));
   }
 }
