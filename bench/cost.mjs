@@ -1,4 +1,5 @@
 // `cost` beside ccusage, the usual tool for the job, which is a Rust binary.
+// LAGAN_BENCH_ROUNDS sets the number of runs.
 import { appendFileSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { requireClient } from "../scripts/install-client.mjs";

@@ -1,4 +1,7 @@
 // `lagan serve` beside a bare pipe, each in its own process, in front of one mock upstream.
+//
+// It times the first byte of the reply to a growing request. Optimising, the proxy has to take in and compare the whole
+// request before it sends any of it.
 import { execFileSync } from "node:child_process";
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";

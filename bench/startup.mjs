@@ -1,3 +1,4 @@
+// `lagan --version` beside Node running an empty file.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { lagan, median, report, timed } from "./measure.mjs";

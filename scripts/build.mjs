@@ -1,4 +1,6 @@
 // Bundles lagan into dist/, with the licences of the code that it bundles. `--types` adds declarations.
+//
+// All dependencies are bundled, so that installing the package needs no install script and no native code.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";

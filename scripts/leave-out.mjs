@@ -1,5 +1,9 @@
 // Scores the autopilot on sessions that did not tune it. Each of the two largest owners, and then all the others,
 // is left out in turn. The policy's constants are fitted on the rest, and the left-out group is replayed with them.
+//
+// The age of a fold and the rule for files in use are not refitted. Sessions keep their recorded pauses, though someone
+// with a 5m cache might pause less. A pause in which the client was closed cannot be told from one in which it was
+// open, so its refreshes are both charged and credited.
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
 import { countPauses } from "./pauses.mjs";

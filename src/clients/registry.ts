@@ -1,4 +1,8 @@
 // Every client that lagan knows. Other folders reach one only through this list, by what it can do.
+//
+// No command keeps a list of its own: such lists go stale, and give one client's advice to the users of another. A
+// descriptor imports its readers outright, since reading is synchronous, and loads its launcher and installer on
+// demand.
 import path from "node:path";
 import { claudeCode } from "./claude-code/client.ts";
 import type { Client } from "./client.ts";

@@ -1,4 +1,6 @@
 // The experiments' tap on the relay: prices each request, and refuses any that the budget cannot cover.
+//
+// Only the wire shows what was sent, and only there can a request be stopped before it is paid for.
 import { randomUUID } from "node:crypto";
 import { sumBy } from "../base/lists.ts";
 import { TTL_MS, writePrice } from "../core/billing/cache.ts";

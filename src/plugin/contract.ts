@@ -1,4 +1,7 @@
 // What a plugin and lagan's helper process tell each other. The hooks have no Node, so the helper does their I/O.
+//
+// The hooks bundle the core and decide by themselves, since a process for each prompt would cost more than the
+// decision.
 import type { PluginOptions, Setup } from "../clients/setup/plugin-setup.ts";
 import type { TemplatePiece } from "../core/cut/edits.ts";
 import type { CutOptions } from "../core/cut/cut.ts";

@@ -1,4 +1,4 @@
-// What the proxy keeps of one request. docs/storage.md has the format.
+// What the proxy keeps of one request. recordings.ts has the layout of the file.
 import { chargeKey, splitIntoCharges, REFRESH_AGENT, type Charge } from "../core/billing/charge.ts";
 import type { Miss } from "../core/billing/misses.ts";
 import type { QuotaHeaders } from "../core/billing/quota-sources.ts";

@@ -1,5 +1,11 @@
-// Reads what the proxy recorded: one append-only file for each session. A line is a header, with the version and the
-// session's title; a piece, which is one field or message of a body, compressed; or a call, with its body's layout.
+// Reads what the proxy recorded: one append-only file of JSON lines for each session. A damaged line is skipped, with a
+// warning. There are three kinds of line:
+//
+//   {recording: 1, title?, project?}   The version, and what is known of the session.
+//   {piece, deflated}                  One message, tool or other part of a body. `piece` is the first 96 bits of the
+//                                      SHA-256 of its bytes and a zero byte, in base64url. `deflated` is those bytes,
+//                                      raw-deflated, in base64.
+//   {call}                             One `RecordedCall`, with its body's layout.
 import { getOrInsert } from "../base/lists.ts";
 import { isTime } from "../base/time.ts";
 import fs from "node:fs";

@@ -1,4 +1,6 @@
 // Writes a file so that it is either whole or absent: under a temporary name first, then renamed.
+//
+// A fork has to be streamed, flushed, and named without overwriting, which no atomic-write library offers together.
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";

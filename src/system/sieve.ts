@@ -1,4 +1,6 @@
 // Tells quickly whether a file's raw bytes could hold a search's term.
+//
+// It is a few lines of WebAssembly (sieve.wat), because a regular expression is ten times slower.
 import fs from "node:fs";
 import type { Sieve } from "../base/terms.ts";
 import { once } from "../base/remember.ts";

@@ -1,4 +1,6 @@
 // `--keep-warm` in the real interactive client, on a fast clock, against the same day without lagan.
+//
+// The day is made up and nearly all pauses, so it shows that the parts work, not what a user would save.
 import { existsSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";

@@ -113,7 +113,7 @@ export const codex: Client = {
     // Codex shortens a result to 10,000 tokens, so this is four of the longest.
     largeStepTokens: 40_000,
     // Without this, on models before GPT-5.6, Codex adds all earlier turns' reasoning to its count of the window, even
-    // that of folded responses.
+    // that of folded responses. Sending it assumes that such reasoning is not in those models' windows.
     replyHeaders: { "x-reasoning-included": "true" },
     readFacts(id) {
       const { windowTokens, provider } = codexSession(id) ?? {};

@@ -97,7 +97,8 @@ type Diagnosis = Pick<Miss, "cause" | "detail">;
 
 /**
  * Names the cause of a miss: the first one below that would have been enough alone. A cause comes before its symptoms,
- * as a new client version comes before the changed tools that it brings. With no evidence it is `unknown`.
+ * as a new client version comes before the changed tools that it brings. With no evidence it is `unknown`,
+ * since a guess would send the user after the wrong habit.
  */
 export function diagnoseMiss({ before, after, gapMs, hadHour, apiReason, events }: MissEvidence): Diagnosis {
   const blame = (cause: MissCause, detail = events.get(cause) ?? ""): Diagnosis => ({ cause, detail });

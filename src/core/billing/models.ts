@@ -24,6 +24,8 @@ export type Tokenizer = "current" | "legacy";
  * - `bound`: it is signed together with all that precedes it, so the provider refuses it, and it has to go.
  * - `unbound`: it is still accepted, and so is its response without it.
  * - `paired`: it has to stay, since the provider refuses a call without its reasoning. It goes only with its response.
+ *
+ * The rule is a model's and not its provider's, since Claude's models differ in it.
  */
 export type ReasoningRule = "bound" | "unbound" | "paired";
 

@@ -117,6 +117,7 @@ function openLog(step: Step, judge: Judge, brief: boolean): OpenLog | undefined 
   const host = step.findLast(
     ({ kind, toolUseId }) => kind === "result" && (!earlier || toolUseId === earlier.toolUseId),
   );
+  // Any round that stays will do. Keeping one more only to carry a log would cost its whole input.
   if (!host || (earlier && !brief) || !judge.mayCarry(host, step)) return undefined;
   // The log tells of later events, so nothing that stays may follow the host in its step.
   if (step.slice(step.lastIndexOf(host)).some(isFromModel)) return undefined;

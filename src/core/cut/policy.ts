@@ -1,5 +1,6 @@
 // Decides whether to cut before the next request. It knows only the past, so a replay runs the very code that a live
-// session does.
+// session does. It keeps no state either: what carrying has cost follows from each block's age, so a resumed session
+// decides as if it had never stopped.
 //
 // The provider caches a prompt by its exact start. A cut edits the history, so the next request has to write all that
 // follows the edit to the cache again, at many times the price of reading it. That is free when the cache has expired

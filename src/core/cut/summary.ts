@@ -94,6 +94,7 @@ const OFFLINE_WINDOW_TOKENS = 400_000;
 /** The client's check is an estimate, so a request can be this much over the threshold. */
 const OVERSHOOT = 1.1;
 
+/** From the client's documents. The idle summary could not be made to happen against the simulated API. */
 export const IDLE_SUMMARY_MS = 54 * MINUTE_MS;
 export const IDLE_SUMMARY_TOKENS = 200_000;
 

@@ -49,6 +49,7 @@ async function exchange($: Host, upkeep: Upkeep, pauses: Pauses, news?: UpkeepNe
 /**
  * Stores what is new, and reads what other sessions have stored. A subagent's pauses are not the user's, and are left
  * out. The pause under way is stored as never ending, which is true if the client is killed, and else is corrected.
+ * Forgetting the pauses of killed clients would make every refresh look a better bet.
  */
 export function saveHabits($: Host, upkeep: Upkeep, news?: UpkeepNews): Promise<void> {
   const pauses = upkeep.agent().policy.pausesIfEnded();

@@ -1,4 +1,7 @@
 // Effort by phase: a turn that starts with a mechanical skill or command runs at a lower effort.
+//
+// The switch is made at the turn's first step, the one place where Claude Code sends it without breaking the cache. So
+// a skill that the model calls in mid-turn changes nothing.
 import type { JsonObject } from "../../base/json.ts";
 import { isOn } from "../../base/typed.ts";
 import { cacheState } from "../../core/billing/cache.ts";

@@ -1,5 +1,8 @@
 // The refreshes of one pause: the timer, the question to the policy, and the request itself.
 // Every `await` here gives the user time to end the pause, so that is checked again before money is spent.
+//
+// A refresh is the client's own model call: only the client can send the same prefix, and lagan never uses a
+// credential.
 import type { JsonObject } from "../../base/json.ts";
 import { formatThousands } from "../../base/text.ts";
 import { TTL_MS } from "../../core/billing/cache.ts";

@@ -1,5 +1,8 @@
 // Makes the client compact just before its next request, which no hook can ask for directly. The client reads its
 // auto-compaction threshold from two variables at every step, so lagan lowers it to almost nothing for one step.
+//
+// That it does so is observed and not documented. If a later client stops, the plugin can start no cuts of its own. A
+// command that a background subagent starts during that step inherits the lowered value.
 import { isOn, parseCount } from "../../base/typed.ts";
 import { atPercent, IDLE_SUMMARY_TOKENS, type Summariser } from "../../core/cut/summary.ts";
 import type { Host } from "./host.ts";

@@ -50,6 +50,7 @@ const versionRank = (version: string): number =>
 async function prepareRequest($: Host, upkeep: Upkeep, agent: Agent, model: string): Promise<Sending> {
   const { isSwitchedOff } = state;
   const interruptions = isSwitchedOff ? undefined : upkeep.interruptions;
+  // No lifetime is chosen for subagents: they share one variable, run side by side and seldom pause.
   if (agent.agentId !== undefined) return { upkeep, interruptions };
   if (upkeep.isSeeded === undefined) {
     const isNewEnough = versionRank((await $.session.version()).version) >= versionRank(FIRST_CLIENT);

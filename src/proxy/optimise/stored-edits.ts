@@ -1,5 +1,7 @@
 // The edits that have been sent, and so must be sent again. They live in the ledger, where every proxy on
 // this machine finds them by their anchor: the name of a block in the request that first carried them.
+//
+// An edit is stored as its text and not as a rule, because a later lagan, or other options, must send the same bytes.
 import fs from "node:fs";
 import { getOrInsert } from "../../base/lists.ts";
 import { attempt } from "../../system/files.ts";

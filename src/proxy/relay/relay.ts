@@ -1,4 +1,6 @@
 // The proxy's listener. It decides whether a request may pass, and hands it to an exchange or a tunnel.
+//
+// It speaks HTTP/1.1, drops trailers, and has no time-out or queue of its own.
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import { LaganError } from "../../base/errors.ts";

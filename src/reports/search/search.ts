@@ -10,6 +10,8 @@
 //
 // ranking.ts then chooses among all candidates. Each chosen one becomes a hit, with a command to go on from there.
 // `--file` keeps only sources in which some call read or changed that file. With no words, those calls are the hits.
+//
+// An index would be a second copy of private text to keep in step.
 import { Calendar, type TimeRange } from "../../base/calendar.ts";
 import { LaganError, unlessFault } from "../../base/errors.ts";
 import { getOrInsert } from "../../base/lists.ts";

@@ -1,6 +1,9 @@
 // A lease is a lock on the stored content. It keeps a sweep from removing content that a writer has stored, or decided
 // to reuse, but not yet recorded. Writers share the store, and a sweep has it alone. Readers need no lease, because a
 // sweep writes a pack's live pieces to a new pack before it removes the old one.
+//
+// Writers must not wait for each other, and the lock libraries have no shared mode. A grace period in place of a lock
+// would leave deleted secrets on the disk.
 import { randomBytes } from "node:crypto";
 import { LaganError } from "../../base/errors.ts";
 import { HOUR_MS } from "../../base/time.ts";

@@ -1,4 +1,6 @@
 // Fetches a report and polls for changes: the server answers 304 until the files behind it change.
+//
+// Watching thousands of files is unreliable across systems, and with polling a closed page costs nothing.
 import { useLayoutEffect, useState } from "preact/hooks";
 import type { Answers, ReportName } from "../../reports/index.ts";
 import { formatQuery, type Query } from "./route.ts";

@@ -1,4 +1,7 @@
 // The real Codex behind the proxy, against a mock that bills and refuses as OpenAI does.
+//
+// With a full window lagan saves more on `gpt-5.5` than in code mode, because there Codex's request for a summary has
+// no tools, and so misses the cache.
 import { appendFileSync, existsSync, realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";

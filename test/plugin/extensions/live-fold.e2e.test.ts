@@ -1,4 +1,7 @@
 // Live folding in the real pi and opencode, against mocks that bill and refuse as the providers do.
+//
+// The window is far smaller than a real one. `savings` counts only summaries that come before a request, so it leaves
+// out one that a bare client makes after its last reply.
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";

@@ -1,3 +1,6 @@
+// The reports on cost, on real sessions. `CCUSAGE_USD` is what `ccusage claude daily --offline` (20.0.24) gives for
+// them. lagan's total is a little higher: in two requests the split by lifetime falls short of the tokens written, and
+// lagan bills them all.
 import { execFileSync } from "node:child_process";
 import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

@@ -1,3 +1,5 @@
+// Each request's growth is predicted from the previous response's output count and the new content, and compared with
+// its bill. The estimator's weights were fitted on these same sessions.
 import { expect, test } from "vitest";
 import { sumTokens } from "../../../src/core/conversation/conversation.ts";
 import { promptTokens } from "../../../src/core/billing/usage.ts";

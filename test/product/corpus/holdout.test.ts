@@ -1,3 +1,5 @@
+// The real sessions, none of which was cut, are split at random 1,000 times. Any difference that the holdout claims
+// between the groups is therefore false, unless the test has planted it.
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { modelTable } from "../../../src/index.ts";

@@ -1,4 +1,7 @@
 // The learned meter on real readings: Codex's, whose credits follow its list prices. Each owner is taken apart.
+//
+// The corpus has only some of each owner's sessions, and many requests on models with no price. So it can show that the
+// meter is right to hold back, but not whether it works on a whole history.
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Calendar } from "../../../src/base/calendar.ts";

@@ -1,3 +1,6 @@
+// The replay on real sessions: its model of the cache against their billed reads, its prices against the published
+// table of CMV, another trimming tool, and what the policies save. The model foresees few misses, but a replay takes
+// those from the record, so that affects only the policy's timing.
 import { expect, test } from "vitest";
 import { priceCut } from "../../../src/core/cut/cost.ts";
 import { SUMMARY_UNITS } from "../../../src/core/cut/summary.ts";

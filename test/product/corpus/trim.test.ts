@@ -1,3 +1,6 @@
+// Each real main session is trimmed at each level, and the fork is resumed in the real client with auto-compaction on.
+// It must send every prompt and reply that the source sends, and its cuts must recall after the source is deleted. The
+// sent size is the JSON length of a request's text, calls and results, without its thinking, pooled over sessions.
 import { copyFileSync, rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { PackReader } from "../../../src/store/content/packs.ts";

@@ -1,5 +1,8 @@
 // Each story runs through each real client, bare and under each way of cutting, so the true difference between
 // the two simulated bills is known. `savings`, which sees only the run that was cut, must find it.
+//
+// The stories have small windows and `--keep 1`, so as to show a difference. They check `savings`, and say nothing of
+// what lagan usually saves. The mocks' summaries have the size that lagan assumes.
 import { existsSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";

@@ -1,4 +1,6 @@
 // The learner, on simulated accounts whose meter it is not told.
+//
+// Their readings are whole percents and come late, as real ones do. LAGAN_TEST_RUNS sets the accounts for each meter.
 import { expect, test } from "vitest";
 import { weighted } from "../../../src/core/billing/meter.ts";
 import { mayChooseLifetime } from "../../../src/core/upkeep/keep-warm.ts";

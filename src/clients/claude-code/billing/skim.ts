@@ -7,6 +7,8 @@
 // 0 turns up as the message's content, the right array was taken out. The client writes a row for each block of a
 // response, so in nearly half of all rows `before` and `after` are those of the last row, apart from the row's own
 // ids and time. Such a row is not parsed at all. Anything unexpected is left to the caller, to parse whole.
+//
+// All but the content must still parse as JSON, so a torn row is noticed.
 import { stringEnd } from "../../../base/json-spans.ts";
 import { asObject, parseJson, type JsonObject } from "../../../base/json.ts";
 import { MAX_DEPTH } from "../transcript/records.ts";

@@ -112,7 +112,10 @@ function editDisplayCopy(json: JsonBytes, row: Row, cut: boolean): void {
   else json.remove(DISPLAY_COPY);
 }
 
-/** The last of each kind of metadata, and every record that lagan does not know, in file order. */
+/**
+ * The last of each kind of metadata, and every record that lagan does not know, in file order. They stay outside the
+ * chain, because the client loses all history behind a row that it does not know.
+ */
 function unchainedRows({ transcript }: Session): Row[] {
   const last = new Map<string, Row>();
   for (const row of transcript.rows) if (row.kind === "metadata") last.set(row.type, row);

@@ -85,6 +85,7 @@ export const isSilentHook = ({ type, hookEvent }: JsonObject): boolean =>
   type === "hook_success" && hookEvent !== "SessionStart" && hookEvent !== "UserPromptSubmit";
 
 function attachmentKind(type: string, attachment: JsonObject): AttachmentKind {
+  // An attachment of an unknown type is never cut, since it may hold the user's words or instructions.
   const kind = ATTACHMENTS.get(type) ?? standing(type.replaceAll("_", " "));
   if (kind === HOOK_OUTPUT && attachment.hookEvent === "PreToolUse") return { ...kind, label: BEFORE_TOOL };
   // What a hook says as a session starts is how people give standing instructions.
