@@ -1,5 +1,10 @@
-// Turns a plan (cut.ts) into the edits that apply it. A fork, the plugin, the proxy and the replay all take their
-// edits from here, and only have to find each block and write.
+// Turns a plan (cut.ts) into the edits that apply it. A fork (a cut copy of a session), the plugin, the proxy and the
+// replay all take their edits from here, and only have to find each block and write.
+//
+// A cut takes content in two ways. It replaces a block by a pointer: one line with the id that recalls it. Or it folds
+// whole rounds into a log, which has the model's words and one line for each call. A step is a response with all that
+// follows it, and a round is a step that called tools. A log is no message of its own: it is appended to the text of a
+// result, its host, in an earlier round, its carrier.
 //
 // Pointers and logs contain ids, and an id is the hash of content that has been stored. So there are two stages:
 //
@@ -9,8 +14,8 @@
 // 2. The caller passes the ids of all the pieces to the function that `draftCut` returned, and gets the edits.
 //
 // For example, folding one call stores its input (piece 0), its result (1), a record that names 0 and 1 (2), and a log
-// that names 2 (3). The edits then remove the call and the result, and add the log to the result of an earlier round,
-// its carrier. The call's line in that log begins with the id of piece 2.
+// that names 2 (3). The edits then remove the call and the result, and add the log to its host. The call's line in
+// that log begins with the id of piece 2.
 //
 // The replay needs no texts, and takes `planEdits` alone.
 import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
@@ -34,7 +39,7 @@ import { formatPointer } from "./pointer.ts";
 import type { Unfolding } from "./unfold.ts";
 import { WorkState } from "./work-state.ts";
 
-/** Take this block out, or give its string a new text: a pointer for its own, a log after its own, or both. */
+/** Take this block out, or write to it: a pointer in place of its text, a log after its text, or both. */
 export type Edit<Pointer = string, LogText = string> =
   | { readonly kind: "remove"; readonly block: Block }
   | {
@@ -94,7 +99,7 @@ export interface TemplatePiece {
   readonly template: Template;
   /** For a log, the id of the call whose result carries it. */
   readonly carrier?: string | undefined;
-  /** The ids that it names and that are not those of pieces. */
+  /** The ids that it names of content that an earlier cut stored. */
   readonly holds?: readonly string[];
 }
 
@@ -104,7 +109,10 @@ export interface CutSource {
   /** A block's own text. For a call, its input as JSON. */
   readonly textOf: (block: Block) => string;
   readonly advice: RecallAdvice;
-  /** Set if rounds that lagan 0.1 folded were put back into `blocks`. */
+  /**
+   * Set if rounds that lagan 0.1 folded were put back into `blocks` (unfold.ts). `listings` are the ids of its stored
+   * lists of all that it took, and `logs` hold those of the model's words whose place is no longer known.
+   */
   readonly unfolded?: Pick<Unfolding, "listings" | "logs"> | undefined;
   /** Takes the pieces to store, in order. A template names earlier ones by their positions in that order. */
   readonly store: (piece: Piece) => void;
@@ -139,9 +147,10 @@ function finishLog(
   const lines = entries.map(({ text, record }) =>
     record === undefined ? text : `${lineId(record)} ${text}`,
   );
+  // A brief log has one pointer in place of its lines for calls.
   if (log.brief) lines.push(formatCallsPointer(id, log.calls));
   if (state) lines.push(state);
-  // The advice on recalling takes the log's first call as its example.
+  // A guided log tells the model how to recall, with its first call as the example.
   const example = entries.find(({ record }) => record !== undefined)?.record;
   const howToRecall = log.guided ? advice(example === undefined ? id : lineId(example)) : undefined;
   const { toolUseId = "", outcome, chars } = log.host;
@@ -151,16 +160,20 @@ function finishLog(
   );
 }
 
-/** The first stage. It goes through the conversation once, in order, since a fork reads each text from its file. */
+/**
+ * The first stage, all of which the constructor runs. It goes through the conversation once, in order, since a fork
+ * reads each text from its file.
+ */
 class Drafter {
   /** The position of each stored block among the pieces. */
-  readonly pieces = new Map<Block, number>();
+  readonly positions = new Map<Block, number>();
   /** The text of each block whose pointer quotes it. */
   readonly quoted = new Map<Block, string>();
   /** The draft of each log, under the numbers of its carrier's step and of the steps that it takes. */
   readonly drafts = new Map<number, DraftLog>();
   readonly #source: CutSource;
   readonly #replaced: ReadonlyMap<Block, Replacement>;
+  /** Follows the calls, for the note on where the work stood with which a log can end. */
   readonly #state = new WorkState();
   /** The texts that have been read in the current step. */
   readonly #texts = new Map<Block, string>();
@@ -172,12 +185,13 @@ class Drafter {
     this.#replaced = new Map(replacements.map((each) => [each.block, each]));
     for (const log of logs) {
       const draft = { log, entries: [], stored: [] };
-      for (const [first] of [[log.host], ...log.rounds]) this.drafts.set(first!.step, draft);
+      this.drafts.set(log.host.step, draft);
+      for (const round of log.rounds) this.drafts.set(round[0]!.step, draft);
     }
-    // A fold by lagan 0.1 also took notes that were not put back. Pointers to its listings keep those in the store.
-    const { listings = [], logs: unordered = [] } = source.unfolded ?? {};
+    // lagan 0.1 also folded the client's notes, which were not put back. Pointers to its listings keep them stored.
+    const { listings = [], logs: unplacedLogs = [] } = source.unfolded ?? {};
     const listingLines = listings.map((id) => `[lagan:${id} all that an earlier fold took]\n`);
-    for (const piece of unordered) this.#store(piece);
+    for (const piece of unplacedLogs) this.#store(piece);
     if (listings.length > 0) this.#store({ template: listingLines, holds: listings });
 
     const lastLogged = logs.length > 0 ? lastStepOfLog(logs.at(-1)!) : -Infinity;
@@ -217,7 +231,7 @@ class Drafter {
     this.#texts.clear();
     for (const block of step) {
       const replacement = this.#replaced.get(block);
-      if (replacement) this.pieces.set(block, this.#store({ block }));
+      if (replacement) this.positions.set(block, this.#store({ block }));
       if (replacement?.as === "quoted") this.quoted.set(block, this.#readText(block));
     }
     const isFolded = step.some((block) => block.kind === "call" && this.#replaced.has(block));
@@ -231,7 +245,7 @@ class Drafter {
         const { id, body, said, state } = readLog(this.#readText(block));
         if (state) this.#state.resume(state);
         if (!this.#replaced.has(block)) continue;
-        // Of an earlier log that is merged into this one, the model keeps only its words.
+        // Of an earlier log that is merged into this one, only what the model said stays in the window.
         for (const words of said) draft?.entries.push({ text: formatSaid(words) });
         draft?.stored.push(`[lagan:${id} log]\n${body}\n`);
       }
@@ -245,11 +259,11 @@ class Drafter {
     const input = once((): JsonObject => asObject(parseJson(this.#readText(block))) ?? {});
     const outcome = once(() => describeOutcome(results, this.#readText));
     if (tracksWork) this.#state.see({ call, results, input, outcome }, this.#readText);
-    const findPieces = (blocks: readonly Block[]): number[] =>
-      blocks.map((each) => this.pieces.get(each)).filter((piece) => piece !== undefined);
-    const stored = findPieces(results);
+    const findPositions = (blocks: readonly Block[]): number[] =>
+      blocks.map((each) => this.positions.get(each)).filter((piece) => piece !== undefined);
+    const stored = findPositions(results);
     if (stored.length === 0) return;
-    // The client's notes on a round go into the record of its last call.
+    // The notes that the client injected into a round go into the record of its last call.
     const isLast = block === step.findLast(({ kind }) => kind === "call");
     const { tool, subject, file } = identifyCall(call);
     const template = recordTemplate({
@@ -257,9 +271,9 @@ class Drafter {
       subject,
       file,
       turn: Math.max(1, this.#turn),
-      input: this.pieces.get(block),
+      input: this.positions.get(block),
       results: stored,
-      notes: isLast ? findPieces(step.filter(({ kind }) => kind === "injected")) : [],
+      notes: isLast ? findPositions(step.filter(({ kind }) => kind === "injected")) : [],
     });
     const record = this.#store({ template });
     if (!draft || !this.#replaced.has(block)) return;
@@ -274,10 +288,10 @@ class Drafter {
  * the ids of those pieces, makes the edits. The same plan of the same conversation always gives the same texts.
  */
 export function draftCut(cut: Cut, source: CutSource): (ids: readonly string[]) => WrittenCut {
-  const { pieces, quoted, drafts } = new Drafter(cut, source);
+  const { positions, quoted, drafts } = new Drafter(cut, source);
   const { advice } = source;
   return (ids) => {
-    const findId = ({ block }: Replacement): string => ids[pieces.get(block)!]!;
+    const findId = ({ block }: Replacement): string => ids[positions.get(block)!]!;
     const edits = planEdits(cut).map((edit): Edit => {
       if (edit.kind === "remove") return edit;
       const { block, pointer, log } = edit;

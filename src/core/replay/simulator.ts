@@ -1,5 +1,6 @@
 // Works out what a recorded session would have cost in another scenario: with other cuts, with none, or in a client
-// that is set otherwise. `bench`, `savings` and the overview all ask this.
+// that is set otherwise. `bench`, `savings` and the overview all ask this. A cut takes old content out of the
+// conversation and stores it, so that the model can recall it.
 //
 // The input is a timeline (timeline.ts): the session's billed requests in order, each called a moment. The window is
 // all that a request sends. The simulator never builds one from nothing. Each simulated request is the recorded one
@@ -7,7 +8,11 @@
 // real bill. If a strategy cuts 40k tokens, `extraTokens` becomes -40k: a request that was billed for 100k is now
 // billed for 60k, and the first one after the cut also pays to write again what the cut took out of the cache.
 //
-// `play` takes one request through these steps:
+// A moment's `step` numbers its response. It is `counted` unless another session, such as a fork's source, has counted
+// it already. Its bill has one pass, or several if a server tool ran. `fixedTokens` are the tools and the system
+// prompt, which stay cached whatever is cut.
+//
+// `play` takes one request through these stages:
 //
 //   1. The client's own refreshes (requests that only keep the cache warm) in the pause before it are billed.
 //   2. If the user went back to an earlier request, so does the scenario.
@@ -17,7 +22,7 @@
 //   5. The new blocks join the window, and the strategy may cut. If the window is still too full, or has been idle
 //      too long, the client summarises, unless the scenario cuts instead.
 //   6. The request is billed for what it reads from the cache (simulated-cache.ts) and writes to it. If its response
-//      uses something that the window has lost, one more request fetches that back first (removed.ts).
+//      uses something that the window has lost, one more request recalls that first (removed.ts).
 //   7. The refreshes that lagan really made in the pause after it are billed, in a scenario that has them.
 import { PrefixCache } from "../billing/prefix-cache.ts";
 import { usageUsd } from "../billing/pricing.ts";
@@ -70,7 +75,7 @@ export interface Scenario extends Assumptions {
   readonly undoesCuts?: boolean;
   /** The refreshes and cache lifetimes that `--keep-warm` really made and chose stay. By default they are undone. */
   readonly keepsUpkeep?: boolean;
-  /** The cache's lifetime, if it is not the client's. `other` swaps the two. */
+  /** The cache's lifetime, if it is not the client's. `other` is 1h where the client has 5m, and the reverse. */
   readonly lifetime?: Ttl | "other" | undefined;
   /** Is asked for the lifetime whenever a window of `tokens` is about to be written anyway. */
   readonly chooseLifetime?: ((tokens: number, fixedTokens: number) => Ttl) | undefined;
@@ -115,10 +120,10 @@ export class Simulator {
     if (!isFollowed) this.#grow();
 
     // A detour is work that the model did only to get back what was cut. With the cut undone, it never happens.
-    const needless = this.#session.undone && detour;
-    if (needless?.isWhole) this.#skip();
+    const undoneDetour = this.#session.undone && detour;
+    if (undoneDetour?.isWhole) this.#skip();
     else this.#send();
-    if (needless) this.#session.extraTokens -= needless.tokens;
+    if (undoneDetour) this.#session.extraTokens -= undoneDetour.tokens;
 
     for (const refresh of moment.keptWarm ?? []) this.#playKeptWarm(refresh);
     if (this.#saved.has(moment)) this.#saved.set(moment, copySession(this.#session));
@@ -126,7 +131,7 @@ export class Simulator {
 
   // What a strategy can see and do.
 
-  /** The simulated window. A model that only sets the prices does not change how text is counted. */
+  /** The simulated window. A scenario may price it as another model, but its tokens are still the recorded model's. */
   get conversation(): Conversation {
     const { model } = this.#moment;
     const priced = this.#scenario.model;
@@ -147,7 +152,7 @@ export class Simulator {
     return this.#session.last?.readTokens ?? 0;
   }
 
-  /** All that a live policy would know before this request, and nothing that only its bill shows. */
+  /** All that lagan would know in a running session before this request, and nothing that only its bill shows. */
   situation(): Situation {
     const { call, step, atPrompt } = this.#moment;
     const { window, last, cutStep, firstStep } = this.#session;
@@ -182,6 +187,7 @@ export class Simulator {
     session.lostThinking ||= cut.droppedThinking.length > 0;
     this.#addedTokens -= freedTokens;
     if (counted) {
+      // Kept apart from the bill: what it would cost if this cut made the model take one more request.
       const { tokens } = this.situation();
       const { addedTokens, outputTokens } = TYPICAL_REQUEST;
       const oneMoreRequest = makeUsage(tokens + addedTokens, tokens, outputTokens, entries.ttl);
@@ -214,7 +220,7 @@ export class Simulator {
     return usd;
   }
 
-  // Steps 1 and 7: the refreshes that the record has.
+  // Stages 1 and 7: the refreshes that the record has.
 
   /**
    * Makes a recorded refresh, but of this scenario's window, and returns what that costs. It is made whatever the
@@ -232,7 +238,7 @@ export class Simulator {
     if (this.#moment.counted && this.account.requests > 0) this.account.addRefresh(usd);
   }
 
-  // Steps 2 and 3: the recorded window changed by more than growth.
+  // Stages 2 and 3: the recorded window changed by more than growth.
 
   #rewind(target: Moment): void {
     this.#session = copySession(this.#saved.get(target)!);
@@ -244,11 +250,12 @@ export class Simulator {
     const { client, cutInstead, undoesCuts, keepsUpkeep } = this.#scenario;
     const { last } = this.#session;
     if (!last || !client) return true;
+    // With no summary, a real cut may be what replaced the window, and this scenario may undo that cut.
     if (!summary) return !(undoesCuts && this.#moment.cuts);
     if (summary.cause === "asked") return true;
     // A client summarises an idle session only on the 1h cache, which lagan may have chosen for it.
     if (summary.cause === "idle" && !keepsUpkeep && last.moment.clientTtl === "5m") return false;
-    // A window that is smaller, or can be cut, may not need the summary. Step 5 decides that afresh.
+    // A window that is smaller, or can be cut, may not need the summary. Stage 5 decides that afresh.
     return this.#lastExtraTokens() >= 0 && !cutInstead;
   }
 
@@ -264,7 +271,7 @@ export class Simulator {
   /** Pays the summary's recorded bill, if there is one, and the difference that this scenario's window makes to it. */
   #payForRecorded({ cause, tokensBefore, billed = [] }: PastSummary): void {
     for (const call of billed) for (const pass of call.passes) this.#pendingUsd += this.#price(pass, call);
-    // Cuts take mostly what an abridged request leaves out anyway.
+    // An "abridged" request for a summary has each result cut short, so cuts hardly change its size.
     const extraTokens = this.#scenario.client?.style?.request === "abridged" ? 0 : this.#lastExtraTokens();
     this.#pendingUsd += this.#summaryUsd(tokensBefore + extraTokens) - this.#summaryUsd(tokensBefore);
     if (cause !== "asked" && this.#moment.counted) this.account.summaries++;
@@ -287,19 +294,19 @@ export class Simulator {
       this.#pendingUsd -= this.#summaryUsd(recordedTokens, cachedTokens(before.call.passes.at(-1)!));
   }
 
-  // Step 5: the strategy's turn, and the client's.
+  // Stage 5: the strategy's turn, and the client's.
 
   #grow(): void {
     const { added, foreseen } = this.#moment;
     const { window } = this.#session;
-    // A strategy must not know what the bill will show, so it sees the new blocks at their foreseen weights.
+    // A strategy must not know what the bill will show, so it sees the new blocks at their estimated sizes.
     const seen = added.map((block, i) =>
       foreseen[i] === block.tokens ? block : copyBlock(block, block.step, foreseen[i]!),
     );
     window.push(...seen);
     this.#addedTokens += sumTokens(seen);
     const summaryCause = this.#letStrategyAct();
-    // Now the blocks get their billed weights. One that was just cut freed its billed weight, not its foreseen one.
+    // Now the blocks get their billed sizes. One that was just cut freed its billed size, not its estimated one.
     for (const [i, block] of added.entries()) {
       const at = window.lastIndexOf(seen[i]!);
       if (at >= 0) window[at] = block;
@@ -348,15 +355,16 @@ export class Simulator {
     const { latestTokens, fixedTokens } = this.#cache.entries;
     const tokens = this.#tokens();
     const style = this.#scenario.client?.style;
+    // What an undone cut gave back counts toward the window's size, but is in none of its blocks.
     const unseenTokens = session.undone ? Math.max(0, tokens - openingTokens - sumTokens(window)) : 0;
     const full = { step, tokens, unseenTokens, earlierTokens: session.sizes.splice(0) };
-    const { kept, left, keptTokens, sentTokens } = planSummary(window, full, style);
+    const { kept, left: resizedKept, keptTokens, sentTokens } = planSummary(window, full, style);
     // An idle session is summarised just before its cache expires.
     const isWarm = cause === "idle" || this.#cache.state(this.#moment).warm;
     this.#pendingUsd += this.#summaryUsd(sentTokens, isWarm ? latestTokens : fixedTokens);
     session.lostThinking ||= hasThinking(session);
     removed.addSummarised(window.filter((block) => !kept.has(block)));
-    window.splice(0, window.length, ...left);
+    window.splice(0, window.length, ...resizedKept);
     this.#resize(Math.min(tokens, tokensAfterSummary(model, openingTokens, keptTokens, style)));
     session.firstStep = step - 1;
     this.#cache.readLimit = fixedTokens;
@@ -364,7 +372,7 @@ export class Simulator {
     if (counted) this.account.summaries++;
   }
 
-  // Step 6: the request itself.
+  // Stage 6: the request itself.
 
   /** Leaves the request out. The next one then finds the cache as this one would have. */
   #skip(): void {
@@ -384,6 +392,7 @@ export class Simulator {
     const readTokens = this.#predictRead();
     cache.learnFrom(moment);
 
+    // Plain input is neither read nor written. A `deferred` request had it only because lagan moved the cache marker.
     const ownInput = moment.deferred && undoesCuts ? 0 : real.input;
     let input = Math.min(this.#tokens(), ownInput + this.uncachedTokens);
     let read = readTokens;
@@ -409,7 +418,8 @@ export class Simulator {
     if (moment.counted) this.account.addRequest(usd, this.#tokens(), fetched.length);
 
     const final = call.passes.at(-1)!;
-    cache.addRequest(moment, Math.max(0, cachedTokens(final) + extra - (input - real.input)));
+    const extraInput = input - real.input;
+    cache.addRequest(moment, Math.max(0, cachedTokens(final) + extra - extraInput));
     session.last = { moment, tokens: promptTokens(final) + extra, readTokens };
     session.sizes.push(session.last.tokens);
     this.#pendingUsd = 0;
@@ -428,7 +438,10 @@ export class Simulator {
     return promptTokens(this.#moment.call.passes[0]!);
   }
 
-  /** The size of this request in the scenario. Of what was cut, only the share that the client still sent is saved. */
+  /**
+   * The size of this request in the scenario. A client that shrinks old blocks by itself sent only `presentShare` of
+   * them, so a cut saves only that share.
+   */
   #tokens(): number {
     const { extraTokens } = this.#session;
     return (
@@ -469,6 +482,7 @@ export class Simulator {
   }
 }
 
+/** A model whose earlier thinking was taken out of the window has to think some of it again, and so writes more. */
 const outputFactor = (lostThinking: boolean): number => (lostThinking ? 1 + RETHINKING_SHARE : 1);
 
 /** Plays a whole timeline, which it leaves unchanged, and returns the sums over its counted requests. */

@@ -1,10 +1,16 @@
-// A sweep frees stored content, for `delete` and `gc`. The caller holds the sweep's lease, so nothing is being written.
+// A sweep frees stored content, for `delete` and `gc`. The caller holds a lease (a lock), so nothing is being written.
 //
-// Content is stored as pieces, in packs. The "roots" are the records that name pieces: the ledger's entries and damaged
-// lines, snapshots, deleted snapshots, and the pending notes that failed writes left. A "release" says which roots the
-// user gives up. A piece is freed only if a released root names it and no other root does. So if sessions A and B both
-// cut the same result, deleting A leaves that piece for B. A piece that no root names is "unclaimed", and stays unless
-// the user asks: the record that named it may have been lost, while a pointer still leads to it.
+// Content is stored as pieces, many to a file, which is called a pack. The "roots" are the records that name pieces:
+//
+// - The entries of the ledger, which is the list of all cuts, and its damaged lines. It is kept twice ("both ledgers").
+// - Snapshots, which are saved sessions. Each names the chunks of its own files, and the cut content that it points to.
+// - Deleted snapshots, and the pending notes in which failed writes left their session's id. These two only say what
+//   may go, and keep nothing.
+//
+// A "release" says which roots the user gives up. A piece is freed only if a released root names it and no root keeps
+// it. So if sessions A and B both cut the same result, deleting A leaves that piece for B. Any piece that is neither
+// released nor kept is "unclaimed", and stays unless the user asks: the record that named it may have been lost, while
+// a pointer in some session still leads to it.
 //
 // `planSweep` decides, and writes nothing. `sweep` then replaces each pack that has a freed piece by one with the rest.
 // It removes the released records last, and only if all their content is gone, so an interrupted sweep can run again.
@@ -20,19 +26,21 @@ import { copyToNewPack, listPieces, readPiece } from "./packs.ts";
 import { listPending, type PendingNote } from "./pending.ts";
 import { listDeletedSnapshots, listSnapshots, type Snapshot } from "./snapshots.ts";
 
-/** The proxy's filter writes a pack for each request. Many small packs slow every reader, so `gc` merges them. */
+/** The proxy can write a pack for each request. Many small packs slow every reader, so `gc` merges them. */
 const SMALL_PACK_BYTES = 256 << 10;
 const MANY_PACKS = 32;
 const MAX_REPACKED_BYTES = 256 << 20;
 
 export interface Roots extends BothLedgers {
   readonly snapshots: readonly Snapshot[];
+  /** These two are by file, with undefined for a file that cannot be read. */
   readonly deleted: ReadonlyMap<string, Snapshot | undefined>;
   readonly pending: ReadonlyMap<string, PendingNote | undefined>;
 }
 
 /** What the user gives up now, besides the snapshots that are deleted already. */
 export interface Release {
+  /** Gives up ledger entries, which `gc` never does. */
   readonly entry?: (entry: LedgerEntry) => boolean;
   readonly snapshot?: (snapshot: Snapshot) => boolean;
   /** Gives up what failed writes left of a session: its pending notes and its damaged lines. */
@@ -41,8 +49,11 @@ export interface Release {
   readonly unclaimed?: boolean | undefined;
 }
 
-/** A damaged line goes with its twin, the same entry whole in the other ledger, or else with a session that it names. */
-function releases(release: Release, line: DamagedLine): boolean {
+/**
+ * A damaged line goes with its twin, the same entry whole in the other ledger, or else with a session that it names.
+ * A line that a newer lagan wrote only looks damaged, and never goes.
+ */
+function releasesLine(release: Release, line: DamagedLine): boolean {
   if (line.isNewer) return false;
   if (release.unclaimed) return true;
   return line.twin ? release.entry?.(line.twin) === true : line.sessions.some((id) => release.session?.(id));
@@ -53,7 +64,7 @@ const releasesNote = (release: Release, note: PendingNote | undefined): boolean 
 
 /** Whether a line that stays has lost some of its ids in both ledgers. Its session might then need any piece at all. */
 const isBlind = ({ damaged }: Roots, release: Release): boolean =>
-  damaged.some((line) => line.hidesIds && !releases(release, line));
+  damaged.some((line) => line.hidesIds && !releasesLine(release, line));
 
 const BLIND =
   'A line is damaged in both ledgers, so which content its session needs cannot be told, and no cut content is freed. "lagan gc --unclaimed" gives up that line, and the content that only it named.';
@@ -98,18 +109,18 @@ function decideFates(roots: Roots, release: Release): Map<string, Fate> {
   const fates = new Map<string, Fate>();
   const mark = (fate: Fate, ids: readonly string[]): void => ids.forEach((id) => fates.set(id, fate));
 
-  // First, all that any root names is marked to go.
-  const released = isBlind(roots, release) ? "cutBytes" : "freedBytes";
-  for (const note of roots.pending.values())
-    if (note && releasesNote(release, note)) mark(released, note.ids);
-  for (const line of roots.damaged) if (releases(release, line)) mark(released, line.ids);
+  // First, all that may go is marked to go, though no cut content may while a damaged line hides its ids.
+  const cutFate = isBlind(roots, release) ? "cutBytes" : "freedBytes";
+  for (const note of roots.pending.values()) if (note && releasesNote(release, note)) mark(cutFate, note.ids);
+  for (const line of roots.damaged) if (releasesLine(release, line)) mark(cutFate, line.ids);
   for (const snapshot of [...roots.deleted.values(), ...roots.snapshots]) {
     if (!snapshot) continue;
     mark("freedBytes", listChunkIds(snapshot));
-    // Without a ledger, there is no telling which sessions still have the same pointers, unless they were imported.
-    if (roots.found || snapshot.sourcePath === null) mark(released, snapshot.pointers);
+    // With no ledger found, there is no telling which sessions share a snapshot's pointers, unless it was imported.
+    const isImported = snapshot.sourcePath === null;
+    if (roots.found || isImported) mark(cutFate, snapshot.pointers);
   }
-  mark(released, roots.entries.flatMap(heldIds));
+  mark(cutFate, roots.entries.flatMap(heldIds));
 
   // Then the roots that stay overrule that.
   const snapshots = roots.snapshots.filter((snapshot) => !release.snapshot?.(snapshot));
@@ -118,14 +129,17 @@ function decideFates(roots: Roots, release: Release): Map<string, Fate> {
   return fates;
 }
 
-/** Each root that is not released, as its session's id or its snapshot's name, with the cut content that it keeps. */
+/**
+ * Each root that is not released, as its session's id or its snapshot's name, with the cut content that it keeps. A
+ * damaged line that has a twin is left out, since the twin is among the entries.
+ */
 export function listHolders(roots: Roots, release: Release): { holder: string; ids: readonly string[] }[] {
   return [
     ...roots.entries
       .filter((entry) => !release.entry?.(entry))
       .map((entry) => ({ holder: entrySessionId(entry), ids: heldIds(entry) })),
     ...roots.damaged
-      .filter((line) => !line.twin && !releases(release, line))
+      .filter((line) => !line.twin && !releasesLine(release, line))
       .map(({ sessions, ids }) => ({ holder: sessions[0] ?? "", ids })),
     ...roots.snapshots
       .filter((snapshot) => !release.snapshot?.(snapshot))
@@ -135,7 +149,7 @@ export function listHolders(roots: Roots, release: Release): { holder: string; i
 
 export function planSweep(home: string, roots: Roots, release: Release): SweepPlan {
   const fates = decideFates(roots, release);
-  const { pieces, damaged, faults } = listPieces(home);
+  const { pieces, damaged: damagedPacks, faults } = listPieces(home);
   const sums = { cutBytes: 0, snapshotBytes: 0, unclaimedBytes: 0, freedBytes: 0 };
   const kept = new Map<string, PackedPiece[]>();
   const firstCopies = new Map<string, PackedPiece>();
@@ -145,7 +159,7 @@ export function planSweep(home: string, roots: Roots, release: Release): SweepPl
   for (const piece of pieces) {
     const { digest, pack, sizeBytes } = piece;
     let fate = fates.get(idOfDigest(digest)) ?? (release.unclaimed ? "freedBytes" : "unclaimedBytes");
-    if (damaged.has(pack)) {
+    if (damagedPacks.has(pack)) {
       blocked ||= fate === "freedBytes";
       sums[fate === "freedBytes" ? "unclaimedBytes" : fate] += sizeBytes;
       continue;
@@ -168,7 +182,7 @@ export function planSweep(home: string, roots: Roots, release: Release): SweepPl
     blocked ||= [...fates].some(([id, fate]) => fate === "freedBytes" && !listed.has(id));
   }
   const blind = isBlind(roots, release);
-  // Merging packs takes space, which a deletion on a full disk does not have.
+  // Only `gc` merges small packs. That takes space, and a deletion must work on a full disk.
   const small = release.entry ? [] : [...kept.keys()].filter((pack) => fileSize(pack) < SMALL_PACK_BYTES);
   const replaced = new Set([...wasteful, ...(small.length > MANY_PACKS ? small : [])]);
   return {
@@ -224,9 +238,11 @@ export function sweep(home: string, release: Omit<Release, "snapshot">, inBetwee
   inBetween?.();
   const complete = !plan.blocked && stuck.length === 0;
   if (complete) {
+    // A store that lagan 0.1 left has only one ledger so far.
     startCopy(home);
-    const lines = roots.damaged.filter((line) => releases(release, line));
+    const lines = roots.damaged.filter((line) => releasesLine(release, line));
     if (release.entry || lines.length > 0) removeFromLedger(home, release.entry ?? (() => false), lines);
+    // A pending note is also needless if the ledger names all of its content.
     const named = new Set(roots.entries.flatMap(heldIds));
     for (const [file, note] of roots.pending)
       if (releasesNote(release, note) || note?.ids.every((id) => named.has(id))) removeFile(file);

@@ -1,19 +1,22 @@
 // Finds the chain of a transcript: the rows that the client would send if it resumed the session, in order.
 //
-// A transcript is only ever appended to. Each row has a `uuid` and names the row before it as `parentUuid`, so the
-// rows form a tree: a rewind starts a new branch, and the old one stays in the file. The chain is found in three steps.
+// A transcript is a file of JSON records, here called rows, that is only ever appended to. The chained rows are the
+// messages, the client's notes (such as attachments) and the boundaries. Each has a `uuid` and names the row before it
+// as `parentUuid`, so they form a tree: a rewind starts a new branch, and the old one stays in the file. The chain is
+// found in three steps.
 //
 //   A prompt ── B call 1 ─┬─ C call 2 ── E result 2 ── F reply ─┬─ G prompt (rewound)
 //                         └─ D result 1                         └─ H prompt
 //
-// 1. Choose a leaf: the last row (H), unless the client has noted another one to resume from.
+// 1. Choose a leaf: the last row (H), unless the client has recorded another one to resume from (`leafNote`).
 // 2. Follow the parent links from it (H F E C B A), up to the first row or to a boundary. A boundary is the row with
 //    which a compaction starts the window again, and the rows between two boundaries are an era.
-// 3. Add the rows of parallel tool calls, which hang off that path (D), but not those of a rewound branch (G).
+// 3. Add the strays: rows of parallel tool calls, which hang off that path (D). A rewound branch (G) stays out.
 //
 // A link can be broken, because its row was never written or the links form a loop. The client then loses everything
 // before it. lagan joins the row to the one before it in the file, unless the bills show that the model did go on
 // without that history. So it never keeps less than the client does.
+import { getOrInsert } from "../../../base/lists.ts";
 import type { Warnings } from "../../../base/warnings.ts";
 import { billedTokens, isChained, isMessage, type Row } from "./rows.ts";
 import type { Transcript } from "./transcript.ts";
@@ -24,7 +27,7 @@ export interface Chain {
   readonly preserved: ReadonlySet<Row>;
   /** The earliest row whose link to its parent was broken. */
   readonly firstBreak: Row | undefined;
-  /** Whether the model had earlier history that the file lacks. */
+  /** Whether the model had earlier history that the file lacks: a link is broken, and no row precedes it. */
   readonly partial: boolean;
   /** Whether this is a subagent's own transcript, which cannot be resumed. */
   readonly sidechain: boolean;
@@ -70,8 +73,9 @@ class RowTree {
   }
 
   /**
-   * After a plugin's cut the client writes the remaining rows again, below the boundary. The copy of a result still
-   * names the original call as its parent, which would lead back into the old era, so it is linked to the row above it.
+   * When lagan's plugin has cut, the client writes a boundary and then the remaining rows again. The copy of a result
+   * still names the original call as its parent, which would lead back into the old era, so it is linked to the row
+   * above it.
    */
   #relinkCopies(boundary: Row): void {
     const copiedCalls = new Set<string | undefined>();
@@ -120,6 +124,7 @@ class RowTree {
     let leaf = this.rows.findLast(
       (row) => isMessage(row) || (isChained(row) && row.parentUuid !== undefined),
     );
+    // Usually it has none, and no map of children need be built.
     if (this.#newParents.size === 0 && !this.rows.some(({ parentUuid }) => parentUuid === leaf?.uuid))
       return leaf;
     const lastChild = new Map<Row | undefined, Row>();
@@ -138,7 +143,7 @@ interface Branch {
   readonly rows: Row[];
   readonly breaks: readonly { readonly row: Row; readonly warning: string }[];
   readonly partial: boolean;
-  /** The last message on the way from the leaf itself. */
+  /** The last message among the leaf and its ancestors. A stray may come after it in `rows`. */
   readonly lastMessage: Row | undefined;
 }
 
@@ -147,6 +152,7 @@ function followBranch(tree: RowTree, leaf: Row): Branch {
   const { rows } = tree;
   const seen = new Set<Row>();
   const breaks: { row: Row; warning: string }[] = [];
+  /** The size of the window at the billed row nearest to the leaf. */
   let latestTokens = 0;
   let partial = false;
   // Positions in `rows`: of the row that a broken link is joined to, and of the last billed row up to that one.
@@ -158,7 +164,8 @@ function followBranch(tree: RowTree, leaf: Row): Branch {
     latestTokens ||= billedTokens(row);
     let parent = tree.parent(row);
     const isLoop = parent !== undefined && seen.has(parent);
-    if (isLoop || (!parent && row.parentUuid !== undefined && row.kind !== "boundary")) {
+    const isParentMissing = !parent && row.parentUuid !== undefined && row.kind !== "boundary";
+    if (isLoop || isParentMissing) {
       while (joinAt >= 0 && (rows[joinAt]!.index >= row.index || seen.has(rows[joinAt]!))) joinAt--;
       billedAt = Math.min(billedAt, joinAt);
       while (billedAt > 0 && billedTokens(rows[billedAt]!) === 0) billedAt--;
@@ -197,23 +204,26 @@ function findStrays(tree: RowTree, path: readonly Row[]): Map<Row, Row[]> {
   const answered = new Set(path.map(resultId));
   const onPath = new Set(path);
   const offPath = tree.rows.filter((row) => !onPath.has(row));
+  // First the other rows of each response, and the results of its calls.
   const owners = new Map<Row | undefined, Row>();
   for (const row of offPath) {
     const owner = row.response ? ownersByResponse.get(row.response.id) : unanswered.get(resultId(row));
-    // The same response in another era is a cut's original or copy. Only a result can come after a compaction.
-    if (!owner || !(tree.isSameEra(owner, row) || (!row.response && row.index > owner.index))) continue;
+    if (!owner) continue;
+    // A result can arrive after a compaction. Any other match in another era is what a cut copied, or its copy.
+    const isLaterResult = !row.response && row.index > owner.index;
+    if (!isLaterResult && !tree.isSameEra(owner, row)) continue;
     owners.set(row, owner);
     unanswered.delete(resultId(row));
     for (const id of callIds(row)) if (!answered.has(id)) unanswered.set(id, owner);
   }
+  // Then the notes that hang from those. A `meta` message is one that the client wrote in the user's name.
   const strays = new Map<Row, Row[]>();
   for (const row of offPath) {
     const isNote = row.kind !== "boundary" && (!isMessage(row) || row.meta);
     const owner = owners.get(row) ?? (isNote ? owners.get(tree.parent(row)) : undefined);
     if (!owner) continue;
     owners.set(row, owner);
-    if (strays.has(owner)) strays.get(owner)!.push(row);
-    else strays.set(owner, [row]);
+    getOrInsert(strays, owner, () => []).push(row);
   }
   return strays;
 }
@@ -244,7 +254,8 @@ type Rows = Pick<Transcript, "rows" | "leafNote">;
 /** Step 1: the branch of the last row, or that of the row which the client noted in its `leafNote`. */
 function chooseBranch(tree: RowTree, { rows, leafNote }: Rows, warnings?: Warnings): Branch | undefined {
   const leaf = tree.findLeaf();
-  // The user has rewound, and has said nothing since. With no row noted, that was to before the first prompt.
+  // A rewind writes an `explicit` note, which holds until the next chained row. If the note names no row, the user
+  // went back to before the first prompt.
   const isRewound = leafNote?.explicit === true && !rows.slice(leafNote.index).some(isChained);
   if (!leaf || (isRewound && leafNote.uuid === undefined)) return undefined;
   const latest = followBranch(tree, leaf);
@@ -272,7 +283,8 @@ export function findLiveChain(transcript: Rows, warnings?: Warnings): Chain {
 /** The chain as it stood just before the row with this index. */
 export function chainBefore({ rows, boundaries }: Transcript, index: number): Chain {
   const { kind, sidechain } = rows[index]!;
-  // An era can hold rows that were preserved from the era before it, and from none earlier. A rewind can go anywhere.
+  // Before a boundary, the last two eras are enough: an era can hold rows that were preserved from the one before it,
+  // and from none earlier. Any other row may be a rewind, which can go anywhere.
   const earlier = boundaries.filter((row) => row.index < index && row.sidechain === sidechain);
   const start = kind === "boundary" ? earlier.at(-2)?.index : 0;
   return findLiveChain({ rows: rows.slice(start, index), leafNote: undefined });
