@@ -1,4 +1,5 @@
-// Reads a rollout, which is Codex's file of one session (a "thread"), as a `Translated` session.
+// Reads a rollout, which is Codex's file of one session (a "thread"), as a `Translated` session: the form in which
+// lagan's core takes other clients' sessions (session.ts). A `Native` is an object as Codex wrote it.
 //
 // Each line is a record, `{ timestamp, type, payload }`. One pass takes them in order, by their type:
 //
@@ -6,7 +7,7 @@
 //   turn_context         the model, effort and folder from here on
 //   response_item        a message, tool call, result or some reasoning, which becomes pieces (items.ts)
 //   compacted            a summary has replaced the history, so a new era begins
-//   token_usage_record   a request's bill. Older versions have it only in an event, `token_count` (usage.ts).
+//   token_usage_record   a request's bill (its tokens). Older versions have only the event `token_count` (usage.ts).
 //   event_msg            mostly a copy of an item for the screen, which is never sent. `#seeEvent` has the exceptions.
 //
 // A piece is one text, image, call or result, in the core's terms. An era is what the model is sent between two
@@ -16,11 +17,12 @@
 // taken to be theirs.
 //
 // A file can hold less than its thread's history, or more. A fork, or a thread in which the user went back to an
-// earlier prompt, only names the file that has its beginning, and that file is read first. An older fork, or a
-// subagent, opens with a copy of its parent's records. Records of another thread are part of the conversation, but
-// are not this one's own: they add nothing to its bill, and their time is 0.
+// earlier prompt, only names the file that has its beginning, and that file is read first. A subagent, or a fork
+// by an older Codex, opens with a copy of its parent's records. Records of another thread are part of the conversation,
+// but are not this one's own: they add nothing to its bill, and their time is 0.
 //
-// For the bill (`skim`) and for a search (`least`), `#shortcut` spares most lines from being parsed (abridged.ts).
+// Two options let `#shortcut` spare most lines from being parsed (abridged.ts). A `skim`, for reports of cost, wants the
+// requests and no pieces. A search passes `least`, the worst hit that it could still show, and wants none below that.
 import { asCount, asString, valueAt } from "../../base/json.ts";
 import { headline } from "../../base/text.ts";
 import { parseEpochMs } from "../../base/time.ts";
@@ -54,7 +56,7 @@ const PASSED_OVER =
 /** The events that are read, apart from `token_count`. */
 const EVENTS = new Set(["task_started", "thread_settings_applied", "thread_rolled_back"]);
 /** Each time that the user goes back adds an earlier file. The limit ends the walk if files name each other. */
-const MOST_ANCESTORS = 500;
+const MOST_EARLIER_FILES = 500;
 const TITLE_CHARS = 120;
 
 class RolloutReader {
@@ -64,15 +66,17 @@ class RolloutReader {
   readonly #threadId: string;
   /** The file at hand: `#file`, an earlier one of the same thread, or one of the thread that it was forked from. */
   #current: { readonly id: string; readonly isOfThread: boolean };
-  #ancestors = 0;
+  #earlierFilesRead = 0;
+  /** Every rollout in the same Codex home, listed when an earlier file is first needed. */
   #neighbours: string[] | undefined;
   /** True within an older fork's opening copy of its parent's records, which has their usage too. */
   #isCopy = false;
-  /** A subagent's records with a lower `ordinal` than this are its parent's. */
+  /** A subagent's records whose running number, `ordinal`, is lower than this are its parent's. */
   #firstOwnOrdinal = 0;
 
   // What has been found.
-  readonly #accounts = new RolloutBills();
+  readonly #bills = new RolloutBills();
+  /** Kept for writing a copy or a fork. A piece's `line` counts these, since they can come from several files. */
   readonly #records: Native[] = [];
   readonly #pieces: MessagePiece[] = [];
   readonly #eras: PieceEra[] = [{ pieces: [], kept: 0 }];
@@ -87,6 +91,7 @@ class RolloutReader {
   // The settings in force.
   #model = "";
   #windowTokens: number | undefined;
+  /** The service tier, such as "priority", which changes the price. */
   #tier: unknown;
   #effort: string | undefined;
   #folder: string | undefined;
@@ -129,8 +134,8 @@ class RolloutReader {
       activeAt: this.#activeAt || parseEpochMs(meta.timestamp) || 0,
       windowTokens: this.#windowTokens,
       provider: asString(meta.model_provider),
-      requests: this.#accounts.requests,
-      readings: () => this.#accounts.readings(),
+      requests: this.#bills.requests,
+      readings: () => this.#bills.readings(),
       pieces: this.#pieces,
       eras: this.#eras,
       warnings: this.#warnings.list(),
@@ -139,7 +144,10 @@ class RolloutReader {
     };
   }
 
-  /** A bill needs no item's text, only who spoke and when, and the start of the item's line tells that. */
+  /**
+   * Gives "skip", or a smaller record to take in the line's place, or undefined to have the line parsed. A skim needs no
+   * item's text, only who spoke and when, and the start of the item's line tells that.
+   */
   readonly #shortcut: Shortcut = ({ bytes }) => {
     const { least, skim } = this.#options;
     if (least) return skipIfOutranked(bytes, least);
@@ -158,7 +166,8 @@ class RolloutReader {
     // Messages are parsed until the first prompt is found, for the title. So is an item of an unknown kind, for its
     // warning.
     const mayBeTitle = this.#firstPrompt === "" && role !== "developer";
-    if (kind === "message" ? mayBeTitle : !kind.endsWith("_output")) return undefined;
+    const needsParsing = kind === "message" ? mayBeTitle : !kind.endsWith("_output");
+    if (needsParsing) return undefined;
     this.#noteAsked(parseEpochMs(head.timestamp));
     return "skip";
   };
@@ -178,7 +187,7 @@ class RolloutReader {
       this.#meta = payload;
       return this.#beginFile(payload);
     }
-    // Ids begin with their time, so the first turn with a greater id than the fork's is the fork's own.
+    // The ids of threads and turns sort by time, so the copy ends at the first turn with a greater id than the fork's.
     if (payload.type === "task_started" && String(payload.turn_id) > String(this.#meta?.id))
       this.#isCopy = false;
     const isOwn = this.#current.isOfThread && !this.#isCopy && asCount(ordinal) >= this.#firstOwnOrdinal;
@@ -195,9 +204,9 @@ class RolloutReader {
       this.#model = asString(payload.model) ?? this.#model;
     } else if (type === "compacted") this.#beginEra(payload, at, line);
     else if (type === "token_usage_record") {
-      if (isOwn) this.#endRequest(this.#accounts.record(payload, this.#describeRequest(at, line)));
+      if (isOwn) this.#endRequest(this.#bills.record(payload, this.#describeRequest(at, line)));
     } else if (payload.type === "token_count")
-      this.#endRequest(this.#accounts.event(payload, this.#describeRequest(at, line), isOwn));
+      this.#endRequest(this.#bills.event(payload, this.#describeRequest(at, line), isOwn));
     else if (type === "event_msg") this.#seeEvent(payload);
     else if (!PASSED_OVER.test(String(type))) warnUnknown(this.#warnings, line, "records", type);
   }
@@ -224,10 +233,10 @@ class RolloutReader {
     const { skim } = this.#options;
     const contents = translateItem(item);
     if (!contents) warnUnknown(this.#warnings, line, "items", item.type);
-    const isModels = isFromModel(item);
+    const isModelItem = isFromModel(item);
     // After a prompt or a result the model's next item begins a new response, even if no bill has ended the last one.
-    if (isModels && !skim && !this.#window.at(-1)?.response) this.#response = undefined;
-    if (isModels) this.#noteResponse();
+    if (isModelItem && !skim && !this.#window.at(-1)?.response) this.#response = undefined;
+    if (isModelItem) this.#noteResponse();
     else this.#noteAsked(at);
     const prompt =
       contents?.filter(({ role, part }) => role.kind === "prompt" && part.type !== "tool_result") ?? [];
@@ -237,7 +246,7 @@ class RolloutReader {
     return contents.map((content) => ({
       ...content,
       message: item,
-      response: isModels ? this.#response : undefined,
+      response: isModelItem ? this.#response : undefined,
       opens: content === prompt[0],
       typed: content === prompt[0] ? typed : undefined,
       at,
@@ -282,7 +291,7 @@ class RolloutReader {
   #beginEra({ replacement_history: history, message }: Native, at: number, line: number): void {
     // Nothing marks the request that made the summary. Older versions record its bill with no item. Newer ones
     // record the summary as a reply, after which the model is given nothing before this record.
-    const last = this.#accounts.requests.at(-1);
+    const last = this.#bills.requests.at(-1);
     if (last && (this.#lastBillHadNoItems || (message && this.#isAnswered))) last.purpose = "compaction";
     const pieces = asNatives(history).flatMap((item) => this.#readItem(item, 0, line));
     const summary = { part: textPart(message), role: SUMMARY, at, line: this.#records.length };
@@ -313,11 +322,11 @@ class RolloutReader {
   #readEarlierFile({ thread_id: id, end_byte_offset: end }: Native): void {
     const { skim } = this.#options;
     const later = this.#current;
-    // A thread's first file has the thread's id. Any file before that is another thread's, which a bill does not need.
+    // A thread's first file has the thread's id. Any file before that is another thread's, which a skim does not need.
     if (typeof id !== "string" || (skim && later.id === this.#threadId)) return;
     this.#neighbours ??= rolloutsAround(this.#file);
     const file = this.#neighbours.find((each) => rolloutId(each) === id);
-    if (!file || ++this.#ancestors > MOST_ANCESTORS)
+    if (!file || ++this.#earlierFilesRead > MOST_EARLIER_FILES)
       return this.#warnings.add(1, "the file that it goes on from is gone, and with it the earlier history");
     const bytes = (readUnpacked(file) ?? readWhole(file)).subarray(0, asCount(end));
     this.#current = { id, isOfThread: threadId(file) === this.#threadId };
@@ -329,10 +338,12 @@ class RolloutReader {
     };
     eachRecord(file, { bytes }, new Warnings(file), visit, this.#shortcut);
     this.#current = later;
-    // A skim bills each file for its own requests, abandoned ones included. It wanted only the earlier file's settings.
-    if (skim) this.#accounts.forgetRequests();
+    // The earlier file gets a skim of its own, which counts all its requests, even those after `end`. They must not
+    // count here too: this skim read that file only for its settings and its running total of tokens.
+    if (skim) this.#bills.forgetRequests();
   }
 }
 
+/** Reads one rollout and the history that it goes on from. A damaged line or an unknown record only adds a warning. */
 export const readRollout = (file: string, options: ReadOptions = {}): Translated =>
   new RolloutReader(file, options).read();

@@ -2,9 +2,13 @@
 // session does. It keeps no state either: what carrying has cost follows from each block's age, so a resumed session
 // decides as if it had never stopped.
 //
+// A cut takes old content out of the window, which is all that a request sends. It leaves pointers: lines with an id by
+// which the model can recall the content (cut.ts). A turn is a prompt and all the requests that answer it, and a step
+// is one response with what follows it.
+//
 // The provider caches a prompt by its exact start. A cut edits the history, so the next request has to write all that
 // follows the edit to the cache again, at many times the price of reading it. That is free when the cache has expired
-// (it is cold), since everything is then written anyway. `decide` goes by the first of these that applies:
+// (it is cold), since everything is then written anyway. `decide` goes by the first of these checks that applies:
 //
 //   1. The policy is `off`: no cut.
 //   2. The client is about to summarise: cut in its place, if a cut can (last-resort.ts).
@@ -13,14 +17,14 @@
 //   5. The window is over the user's limit, or nearly full: cut.
 //   6. The cache is cold: cut.
 //   7. The policy is `cold`, or the model has no price: no cut.
-//   8. Cut once carrying the dead weight has cost as much as the cut would, if the session is likely to last until
-//      the cut has paid back. It is like renting skis until the rent would have bought a pair.
+//   8. Cut once carrying (sending again) what it would free has cost as much as the cut would, if the session is
+//      likely to last until the cut has paid back. It is like renting skis until the rent would have bought a pair.
 //
 // For example, a cut would free 60k tokens and cost $0.30, and carrying those tokens costs $0.012 a request. The policy
 // waits until they have been carried for 25 requests, and then cuts if it expects at least 25 more.
 //
-// Planning a cut is slow, and the answer is nearly always no. So steps 4 to 8 are first tried on a quick upper bound of
-// what a cut could free (best-case.ts), and a cut is planned only if that bound would pass.
+// Planning a cut is slow, and the answer is nearly always no. So checks 4 to 8 are first tried on a quick upper bound
+// of what a cut could free (best-case.ts), and a cut is planned only if that bound would pass.
 import { dollars, percent, shortCount } from "../../base/figures.ts";
 import { plural } from "../../base/text.ts";
 import type { CacheState } from "../billing/cache.ts";
@@ -42,9 +46,9 @@ export interface Policy {
   readonly midTurn: boolean;
   /** Cut above this size whatever it costs. */
   readonly maxContext: number | undefined;
-  /** What a cut must pay in. By default, list prices. */
+  /** How the user pays for tokens: at list prices, which is the default, or from a subscription's quota. */
   readonly meter?: Meter | undefined;
-  /** Only the fit in scripts/leave-out.mjs sets this. */
+  /** Replaces `EXPECTATIONS`. Only scripts/leave-out.mjs sets this, to try other values. */
   readonly expectations?: Expectations | undefined;
 }
 
@@ -59,7 +63,7 @@ export interface Expectations {
   readonly patience: number;
   /** The share of a cut's pointers that the model recalls. */
   readonly recalledPointerShare: number;
-  /** The same share of its tokens, leaving out thinking. */
+  /** The share of a cut's freed tokens that the model recalls. Thinking does not count. */
   readonly recalledTokenShare: number;
 }
 
@@ -82,16 +86,20 @@ export interface Situation {
   readonly cache: CacheState;
   /** What the last request left in the cache. */
   readonly cachedTokens: number;
-  /** What is still read from the cache after an edit at this step, which leaves these blocks or else all. */
-  readonly surviving: (step: number, left?: readonly Block[]) => number;
-  /** Infinity if there has been none. */
+  /**
+   * How many tokens are still read from the cache after a cut whose first edit is at `step`. `remaining` is the blocks
+   * that the cut leaves, by default all.
+   */
+  readonly surviving: (step: number, remaining?: readonly Block[]) => number;
+  /** Infinity if there has been no cut. */
   readonly requestsSinceCut: number;
+  /** The words in a pointer that tell the model how to recall. */
   readonly advice: RecallAdvice;
-  /** How many requests the conversation has had, if its steps no longer show that. */
+  /** How many requests the conversation has had. By default the last step's number, which is too low after a fold. */
   readonly requests?: number | undefined;
   /** The size at which the client summarises, where that is known. */
   readonly thresholdTokens?: number | undefined;
-  /** Says how much the summary that a last cut replaces would leave. By default, as much as Claude Code's. */
+  /** How the client summarises, which tells check 2 how large a window that would leave. By default, as Claude Code. */
   readonly summaryStyle?: SummaryStyle | undefined;
 }
 
@@ -101,7 +109,7 @@ export type Reason = ReasonToWait | (typeof REASONS_TO_CUT)[number];
 
 interface Ruling {
   readonly reason: Reason;
-  /** The grounds, in a sentence. A caller that shows a better estimate of what a cut frees passes that. */
+  /** The reason, in a sentence. It gives `shownTokens` as what a cut would free, if the caller has its own figure. */
   readonly explain: (shownTokens?: number) => string;
 }
 
@@ -112,36 +120,42 @@ export interface Decision extends Ruling {
 
 const saysCut = ({ reason }: Ruling): boolean => REASONS_TO_CUT.some((each) => each === reason);
 
-/** A cut loses reasoning and the client's checkpoints, so it has to free this much, and this share of the window. */
+/**
+ * A cut loses the model's thinking and can disturb the client's `/rewind`. So it has to free this many tokens, and this
+ * share of the window.
+ */
 export const MIN_FREED_TOKENS = 10_000;
 const MIN_FREED_SHARE = 0.1;
 
 /** The fewest requests between two cuts within a turn. */
 export const MID_TURN_SPACING = 10;
 
-/** What a cut would come to. */
+/** The figures of a cut that the checks go by. */
 interface Yield {
   readonly freedTokens: number;
   /** Each freed token, times the requests that have carried it since it could have gone. */
   readonly carriedTokens: number;
   /** What is still read from the cache. */
   readonly survivingTokens: number;
-  /** What the model may have to fetch back, and whether it loses thinking. */
+  /** How many blocks the model may have to recall. */
   readonly pointers: number;
+  /** The freed tokens less the thinking, which cannot be recalled. */
   readonly recallableTokens: number;
   readonly dropsThinking: boolean;
 }
 
 function measureYield(cut: Cut, { conversation: { blocks }, surviving }: Situation, keep: number): Yield {
   const lastStep = blocks.at(-1)?.step ?? 0;
+  // A block could have gone once it was older than the latest `keep` requests, which no cut touches.
   const idleRequests = ({ step }: Block): number => Math.max(0, lastStep - step - keep);
   let carriedTokens = 0;
   let pointers = 0;
   for (const { block, freedTokens } of cut.replacements) {
     const { kind, form, chars } = block;
     carriedTokens += freedTokens * idleRequests(block);
-    // A log quotes a short result whole, so nothing will recall it.
-    if (kind !== "call" && form !== "pointer" && chars > SHORT_CHARS && !isEcho(block)) pointers++;
+    // A short result is still quoted whole after the cut, and an echo only says that a tool did as it was asked.
+    const isWorthRecalling = chars > SHORT_CHARS && !isEcho(block);
+    if (kind !== "call" && form !== "pointer" && isWorthRecalling) pointers++;
   }
   for (const block of cut.droppedThinking) carriedTokens += block.tokens * idleRequests(block);
   const thinkingTokens = sumTokens(cut.droppedThinking);
@@ -156,17 +170,18 @@ function measureYield(cut: Cut, { conversation: { blocks }, surviving }: Situati
 }
 
 /**
- * No plan does better than all of these. A cut that starts earlier frees more, but leaves less of the cache, so there
- * is one for each part of the cache that could survive. The last frees the most.
+ * Upper bounds: for any real cut, one of these yields is at least as good. A cut that starts earlier frees more, but
+ * leaves less of the cache, so there is one for each part of the cache that could survive. The last frees the most.
  */
 function bestYields({ conversation, surviving }: Situation, options: CutOptions): Yield[] {
   const { blocks } = conversation;
   const foldUntilStep = (blocks.at(-1)?.step ?? 0) - Math.max(options.keep, options.fold?.age ?? Infinity);
-  // The fewer blocks a cut leaves, the further back the provider finds an entry. Every cut leaves these.
-  const left = blocks.slice(blocks.findLastIndex(({ step }) => step <= foldUntilStep) + 1);
+  // The provider looks back only so many blocks for a cached start, so the best case leaves the fewest: those too new
+  // to be folded, that is, taken out with their whole step.
+  const remaining = blocks.slice(blocks.findLastIndex(({ step }) => step <= foldUntilStep) + 1);
   const bySurviving = new Map<number, Yield>();
   for (const { firstStep, freedTokens, carriedTokens } of bestCases(conversation, options)) {
-    const survivingTokens = surviving(firstStep, left);
+    const survivingTokens = surviving(firstStep, remaining);
     bySurviving.set(survivingTokens, {
       freedTokens,
       carriedTokens,
@@ -196,10 +211,10 @@ function expectRequestsLeft(situation: Situation, expected: Expectations): numbe
 const formatShare = (freed: number, { tokens }: Situation): string =>
   `${shortCount(freed)} tokens (${percent(freed, tokens)})`;
 
-/** Steps 4 to 7. */
-function judge(policy: Policy, situation: Situation, found: Yield): Ruling {
+/** Checks 4 to 8, for a cut with this yield. */
+function judge(policy: Policy, situation: Situation, cutYield: Yield): Ruling {
   const { conversation, tokens, cache } = situation;
-  const { freedTokens } = found;
+  const { freedTokens } = cutYield;
   const { maxContext = Infinity } = policy;
   const limit = conversation.model.windowTokens ?? Infinity;
   const wouldFree = (shown = freedTokens): string => `A cut would free ${formatShare(shown, situation)}`;
@@ -219,13 +234,13 @@ function judge(policy: Policy, situation: Situation, found: Yield): Ruling {
     return { reason: "cold", explain: () => "The cache has expired, so the cut costs no rewrite." };
   if (policy.name === "cold")
     return { reason: "warm", explain: (shown) => `${wouldFree(shown)}, but the cache is warm.` };
-  return judgeWarmCut(policy, situation, found);
+  return judgeWarmCut(policy, situation, cutYield);
 }
 
-/** Step 8, in the user's meter. */
-function judgeWarmCut(policy: Policy, situation: Situation, found: Yield): Ruling {
+/** Check 8, with prices weighed by the user's meter. */
+function judgeWarmCut(policy: Policy, situation: Situation, cutYield: Yield): Ruling {
   const { conversation, tokens: tokensBefore, cache, cachedTokens } = situation;
-  const { freedTokens, survivingTokens } = found;
+  const { freedTokens, survivingTokens } = cutYield;
   const model = metered(conversation.model, policy.meter);
   const tokensAfter = tokensBefore - freedTokens;
   const economics = priceCut({ tokensBefore, tokensAfter, cachedTokens, survivingTokens }, model, cache);
@@ -238,34 +253,38 @@ function judgeWarmCut(policy: Policy, situation: Situation, found: Yield): Rulin
     };
 
   const expected = policy.expectations ?? EXPECTATIONS;
-  const recalls = found.pointers * expected.recalledPointerShare;
-  const recalledTokens = found.recallableTokens * expected.recalledTokenShare;
+  const recalls = cutYield.pointers * expected.recalledPointerShare;
+  const recalledTokens = cutYield.recallableTokens * expected.recalledTokenShare;
   const costUsd = Math.max(0, economics.penaltyUsd) + recallUsd(rates, recalls, tokensAfter, recalledTokens);
-  // Every later request carries what was recalled. After the session's first cut, each also thinks a little more.
-  const losesThinking = found.dropsThinking && situation.requestsSinceCut === Infinity;
+  // Two things lessen the gain of each later request. It carries what was recalled, and a model that has lost its
+  // earlier thinking thinks a little more. Only the session's first cut is charged for that.
+  const losesThinking = cutYield.dropsThinking && situation.requestsSinceCut === Infinity;
   const thinkingUsd = losesThinking ? rethinkingUsd(rates, TYPICAL_REQUEST.outputTokens) : 0;
   const gainUsd = economics.savedPerRequestUsd - (recalledTokens * rates.read + thinkingUsd);
-  const payback = gainUsd > 0 ? Math.ceil(costUsd / gainUsd) : Infinity;
+  const paybackRequests = gainUsd > 0 ? Math.ceil(costUsd / gainUsd) : Infinity;
   const requestsLeft = expectRequestsLeft(situation, expected);
-  const carriedUsd = found.carriedTokens * rates.read;
+  const carriedUsd = cutYield.carriedTokens * rates.read;
 
   const hasWaited = carriedUsd >= costUsd * expected.patience;
-  const paysInTime = payback <= requestsLeft;
+  const paysInTime = paybackRequests <= requestsLeft;
   const explain = (shown = freedTokens): string => {
     if (!paysInTime && policy.meter?.name === "subscription")
       return `A cut would free ${formatShare(shown, situation)}, but on a subscription a warm cache may cost next to nothing to carry.`;
     if (!hasWaited)
       return `Carrying ${formatShare(shown, situation)} has cost ${dollars(carriedUsd)} so far, and cutting a warm cache would cost ${dollars(costUsd)}.`;
     if (!paysInTime)
-      return `A cut would take ${plural(payback, "request")} to pay back, and a session of this length tends to have about ${Math.round(requestsLeft)} left.`;
-    return `Carrying it has cost ${dollars(carriedUsd)}. The cut costs ${dollars(costUsd)}, and pays back in ${plural(payback, "request")}.`;
+      return `A cut would take ${plural(paybackRequests, "request")} to pay back, and a session of this length tends to have about ${Math.round(requestsLeft)} left.`;
+    return `Carrying it has cost ${dollars(carriedUsd)}. The cut costs ${dollars(costUsd)}, and pays back in ${plural(paybackRequests, "request")}.`;
   };
   return { reason: hasWaited && paysInTime ? "paid" : "not-yet", explain };
 }
 
-/** Such a model stops thinking for the rest of a turn that has lost its first thoughts. */
+/** Claude 3 to 4.5. These stop thinking for the rest of a turn if a cut drops the turn's first thinking. */
 const MANUAL_THINKING = /^claude-(?:3-|[a-z]+-4(?:-[0-5])?$)/;
-/** The client gives up a turn that is compacted three times within a few steps. */
+/**
+ * The fewest requests between any cut and one in place of a summary. The client gives up a turn that is compacted three
+ * times within a few steps.
+ */
 export const MIN_REQUESTS_BETWEEN = 3;
 
 function mayCutMidTurn({ midTurn }: Policy, { conversation, requestsSinceCut }: Situation): boolean {
@@ -274,14 +293,14 @@ function mayCutMidTurn({ midTurn }: Policy, { conversation, requestsSinceCut }: 
   return !MANUAL_THINKING.test(model.id) || !blocks.some(({ kind }) => kind === "thinking");
 }
 
-/** Steps 4 to 8 on a real plan. It is the slow twin of `decide`, which comes to the same cut. */
+/** Checks 4 to 8 on a real plan, with no upper bound first. Once past check 3, `decide` comes to the same cut. */
 export function decideExactly(policy: Policy, situation: Situation): Decision {
   const cut = planCut(situation.conversation, policy.cut, situation.advice);
   const ruling = judge(policy, situation, measureYield(cut, situation, policy.cut.keep));
   return { ...ruling, cut: saysCut(ruling) ? cut : undefined };
 }
 
-/** Step 2, for a caller that knows that the client is about to summarise. Undefined to let it do so. */
+/** Check 2, for a caller that knows that the client is about to summarise. Undefined to let it do so. */
 export function decideBeforeSummary(policy: Policy, situation: Situation): Decision | undefined {
   const cut = cutBeforeSummary(policy.cut, situation);
   return cut && { cut, reason: "full", explain: () => "The client was about to summarise the session." };
@@ -299,6 +318,7 @@ export function decide(policy: Policy, situation: Situation): Decision {
     return { cut: undefined, reason: "mid-turn", explain: () => "The model is in the middle of a turn." };
   const rulings = bestYields(situation, policy.cut).map((best) => judge(policy, situation, best));
   if (rulings.some(saysCut)) return decideExactly(policy, situation);
+  // The sentence needs real figures, so a cut is planned only if someone asks for it.
   const reason = rulings.at(-1)?.reason ?? "too-little";
   return { cut: undefined, reason, explain: (shown) => decideExactly(policy, situation).explain(shown) };
 }

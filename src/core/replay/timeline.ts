@@ -10,6 +10,10 @@
 //   window 3:  summary E F    No request is known, so E has a `restart`, with that summary.
 //
 // Each window numbers its steps from zero. They are shifted here, so that they rise through the whole timeline.
+//
+// A `Call` is one billed request. A block is one text, image, tool call or result, and its weight is its share of the
+// billed tokens (weights.ts). The prefix is the system prompt and tools. A detour is work that the model did only
+// because of a cut, such as recalling what was cut (detours.ts).
 import type { Model, ModelTable } from "../billing/models.ts";
 import { promptTokens, type Call, type Ttl } from "../billing/usage.ts";
 import {
@@ -26,14 +30,15 @@ import { usesByStep, type BlockText, type ContentUse } from "./needs.ts";
 
 /** A cut that lagan really made, and that first took effect in some request. */
 export interface RecordedCut {
-  /** Its entry in the ledger, which only names it here. */
+  /** Its entry in the ledger. The replay never looks inside: reports use it to tell which cut this is. */
   readonly entry: object;
+  /** The ids of the content that it stored. */
   readonly ids: readonly string[];
-  /** What that request would have been without it. Undefined for a cut that left the cache as it was. */
+  /** The size of that request without the cut. Undefined for a cut that left the cache as it was. */
   readonly tokensBefore: number | undefined;
   /** What it took out, not counting thinking. */
   readonly contentTokens: number;
-  /** The response before it, where the record has no request for that, as in a fork. */
+  /** The last request before the cut, where the record does not have it, as in a fork. */
   readonly after?: Pick<Call, "at" | "model"> | undefined;
 }
 
@@ -42,13 +47,13 @@ export interface Happenings {
   readonly cuts?: readonly RecordedCut[];
   /** Only this share of what had been cut is still left out. It is 0 once a session goes on without lagan. */
   readonly stillCutShare?: number | undefined;
-  /** The recall tool came or went, so its miss is one that lagan caused. */
+  /** lagan's recall tool was added or removed, so it is lagan that made this request miss the cache. */
   readonly changesTools?: boolean | undefined;
   /** The client's own requests since the one before that only kept the cache warm. */
   readonly refreshes?: readonly Call[];
-  /** What its response did only because of a cut, where the record has that and not the response. */
+  /** Its response's detours, for a record that notes them but lacks the text to find them in. */
   readonly detours?: readonly DetourKind[];
-  /** Its plain input would have been cached, had lagan not moved the marker. */
+  /** lagan kept its newest results out of the cache, so that the next request could cut them for free. */
   readonly deferred?: boolean | undefined;
 }
 
@@ -66,7 +71,7 @@ interface SessionRecord {
   /** Oldest first. */
   readonly windows: readonly RecordedWindow[];
   readonly models: ModelTable;
-  /** For the blocks of the windows' conversations. */
+  /** What is known of each block's text, which the block does not keep. */
   readonly texts: ReadonlyMap<Block, BlockText | undefined>;
   /** By the id of the request. */
   readonly happenings?: ReadonlyMap<string, Happenings>;
@@ -129,7 +134,7 @@ function weighWindow(window: RecordedWindow, models: ModelTable): WeighedWindow 
   const { calls } = conversation;
   const steps = groupByStep(conversation);
   const foreseen = new Map<Block, number>();
-  const unsent: Block[] = [];
+  const droppedThinking: Block[] = [];
   let model = models(calls.find(Boolean)?.model ?? "");
   for (const [i, step] of steps.entries()) {
     const before = calls[i - 1];
@@ -137,19 +142,19 @@ function weighWindow(window: RecordedWindow, models: ModelTable): WeighedWindow 
     weighStep(step, before, model);
     for (const block of step) foreseen.set(block, block.tokens);
     // Thinking that the model drops at each prompt is not lagan's to save.
-    if (!model.keepsThinking) unsent.push(...step.filter(({ kind }) => kind === "thinking"));
+    if (!model.keepsThinking) droppedThinking.push(...step.filter(({ kind }) => kind === "thinking"));
     if (before && call) correctByGrowth(step, before, call);
     if (call) model = models(call.model);
   }
   const prefixTokens = window.prefixTokens ?? billedPrefix(conversation) ?? 0;
-  for (const block of unsent) {
+  for (const block of droppedThinking) {
     block.tokens = 0;
     foreseen.set(block, 0);
   }
   return { steps, calls, foreseen, prefixTokens };
 }
 
-/** A background task's report starts a turn just as a prompt does. Beside results, either came mid-turn. */
+/** A prompt or a background task's report starts a turn, unless it comes with tool results: then it came mid-turn. */
 const startsTurn = (added: readonly Block[]): boolean =>
   added.some(({ kind, label }) => kind === "prompt" || label === "task notification") &&
   !added.some(({ kind }) => kind === "result");
@@ -170,7 +175,7 @@ class TimelineBuilder {
   readonly #byId = new Map<string, Moment>();
   readonly #threads: Thread[] = [];
   /** The summaries that a window has begun with. */
-  readonly #begunBy = new Set<PastSummary | undefined>();
+  readonly #seenSummaries = new Set<PastSummary | undefined>();
   readonly #detours: Detours;
   readonly #hasCuts: boolean;
   /** The request that the last window went on from, if a cut replaced that window before it was ever sent. */
@@ -200,10 +205,13 @@ class TimelineBuilder {
     return this.#threads.at(-1)!;
   }
 
-  /** A new summary can keep the last response. Its request is the earlier window's, and must not look like a rewind. */
+  /**
+   * The client can keep the last response after a summary. Its request belongs to the window before, and would make
+   * this window look like a rewind, so it is left out.
+   */
   #withOwnCalls(window: RecordedWindow): RecordedWindow {
     const { summary, conversation } = window;
-    if (!summary || this.#begunBy.has(summary)) return window;
+    if (!summary || this.#seenSummaries.has(summary)) return window;
     const calls = conversation.calls.map((call) => (call && this.#byId.has(call.id) ? undefined : call));
     return { ...window, conversation: { ...conversation, calls } };
   }
@@ -213,32 +221,35 @@ class TimelineBuilder {
     const { summary } = window;
     const { steps, calls, foreseen, prefixTokens } = weighWindow(this.#withOwnCalls(window), models);
 
-    // Find the last request that is in the timeline already, and the first that is new.
-    const known = calls.findLastIndex((call) => call && this.#byId.has(call.id));
-    const first = calls.findIndex((call, i) => call && i > known);
-    const shared = this.#byId.get(calls[known]?.id ?? window.rewoundTo ?? "");
+    // Find the last request that is in the timeline already, and the first that is new. Each is -1 if there is none.
+    const lastKnown = calls.findLastIndex((call) => call && this.#byId.has(call.id));
+    const firstNew = calls.findIndex((call, i) => call && i > lastKnown);
+    const lastShared = this.#byId.get(calls[lastKnown]?.id ?? window.rewoundTo ?? "");
     const unsentFrom = this.#unsentFrom;
-    this.#unsentFrom = first < 0 ? (shared ?? unsentFrom) : undefined;
-    if (first < 0) return;
+    this.#unsentFrom = firstNew < 0 ? (lastShared ?? unsentFrom) : undefined;
+    if (firstNew < 0) return;
     const previous = this.moments.at(-1);
-    const shift = previous ? previous.step - first : 0;
+    const shift = previous ? previous.step - firstNew : 0;
     for (const block of steps.flat()) block.step += shift;
 
     // Say how the first new request follows from the timeline so far.
-    const blocks = steps.slice(0, first + 1).flat();
-    const restart = known < 0 ? { blocks, firstStep: shift, prefixTokens, summary } : undefined;
-    if (restart) this.#begunBy.add(summary);
-    const isCut = previous !== undefined && !summary && happenings?.get(calls[first]!.id)?.cuts !== undefined;
-    const startsAfresh = restart !== undefined && !isCut;
-    const from = shared ?? (isCut ? unsentFrom : undefined);
-    let added = steps.slice(restart ? first : known + 1, first + 1).flat();
+    const blocks = steps.slice(0, firstNew + 1).flat();
+    const restart = lastKnown < 0 ? { blocks, firstStep: shift, prefixTokens, summary } : undefined;
+    if (restart) this.#seenSummaries.add(summary);
+    const beginsWithCut =
+      previous !== undefined && !summary && happenings?.get(calls[firstNew]!.id)?.cuts !== undefined;
+    // A window that a cut rewrote has a `restart` too, but it goes on with the same history.
+    const startsAfresh = restart !== undefined && !beginsWithCut;
+    const goesOnFrom = lastShared ?? (beginsWithCut ? unsentFrom : undefined);
+    let added = steps.slice(restart ? firstNew : lastKnown + 1, firstNew + 1).flat();
+    // The other blocks of a fresh window, such as its summary, reach the simulator in `restart.blocks`.
     if (startsAfresh) added = added.filter(({ kind }) => kind === "prompt");
-    const thread = this.#openThread(startsAfresh ? undefined : (from ?? previous));
+    const thread = this.#openThread(startsAfresh ? undefined : (goesOnFrom ?? previous));
     thread.steps.push(startsAfresh ? blocks : added);
 
     // Make a moment of each new request. A response with no bill only adds its blocks to the next moment.
     let contentTokens = sumTokens(blocks);
-    for (let i = first; i < calls.length; i++) {
+    for (let i = firstNew; i < calls.length; i++) {
       const call = calls[i];
       let response = steps[i + 1]!;
       if (call) {
@@ -256,11 +267,11 @@ class TimelineBuilder {
           counted: counts(call),
           added,
           foreseen: added.map((block) => foreseen.get(block)!),
-          atPrompt: startsTurn(i === first ? steps[i]! : added) && added.length > 0,
-          // A bill that is smaller for lagan's own cuts shows nothing of the client.
+          atPrompt: startsTurn(i === firstNew ? steps[i]! : added) && added.length > 0,
+          // If lagan has cut this session, a small bill is no sign that the client shrank the window.
           presentShare: this.#hasCuts ? 1 : Math.min(1, billedShare),
-          restart: i === first ? restart : undefined,
-          rewoundTo: i === first && from !== previous ? from : undefined,
+          restart: i === firstNew ? restart : undefined,
+          rewoundTo: i === firstNew && goesOnFrom !== previous ? goesOnFrom : undefined,
           detour,
           uses: [],
         };

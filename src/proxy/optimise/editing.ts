@@ -1,8 +1,12 @@
 // The edits of one request: finds those that its conversation already has, and stores new ones before they are made.
 //
-// Each set of edits is an entry in the ledger. An entry names its parent, and a request gets the edits of a whole such
-// line of entries, its "lineage". An entry also has an "anchor": the id of the last prompt or result in the request
-// that first carried it. A later request that holds this block continues that history, and so needs the same edits:
+// An edit is a change to the request's body: a pointer in place of a block, or a tool or some thinking left out. The
+// client knows nothing of edits and sends its whole history each time, so each must be made again on every request.
+//
+// Each set of edits is an entry in the ledger, lagan's file of cuts. An entry names its parent, and a request gets the
+// edits of a whole such line of entries, its "lineage". An entry also has an "anchor": the id of the last prompt or
+// result in the request that first carried it. A later request that holds this block continues that history, and so
+// needs the same edits:
 //
 //   history   prompt A, result B, prompt C, result D, prompt E
 //   entries                       1, anchored at C    2, anchored at E, with parent 1
@@ -14,7 +18,11 @@
 //   carried     no new edits, only a new anchor, where the old one has gone from the history
 //   repair      thinking that the API refused
 //
-// Only a step of the conversation stores entries. A side request or a token count just repeats the edits.
+// Only a request that moves its conversation on (`isStep`) stores entries. Any other, such as a token count, just
+// repeats the edits. `agent` is what the proxy remembers of the conversation, which is a main one or a subagent's.
+//
+// Each request has its own `RequestEdits`. The proxy calls `resume`, may `add` new edits, and sends `body`. Then it
+// calls `settle` if the API accepts the request, or `withdraw` if it refuses the edits.
 import { randomBytes } from "node:crypto";
 import { sumBy } from "../../base/lists.ts";
 import { sumTokens, type Block } from "../../core/conversation/conversation.ts";
@@ -58,7 +66,7 @@ function findLastAnchor({ messages }: WireRequest, upToStep = Infinity): string 
 }
 
 export class RequestEdits {
-  /** Changes to the cache markers. They hold for this request only, and are not stored. */
+  /** Changes to the markers that tell the API what to cache. They hold for this request only, and are not stored. */
   marking = NO_MARKING;
   readonly #out: Outgoing;
   readonly #stored: StoredEdits;
@@ -110,58 +118,67 @@ export class RequestEdits {
   /** Finds the entry with the latest anchor in the request: the conversation's own, or one that it inherits as a fork. */
   #findEntry(dropsTool: Optimising["dropsTool"]): ProxyEntry | undefined {
     const { request, agent } = this.#out;
-    const [first] = this.#stored.ownedBy(agent);
-    // Its thinking is bound to what it has sent. So once it has gone out without edits, or with its own, it inherits
-    // none, and once it has inherited some, it takes none that its source made later.
-    let latest = !agent.last || agent.editState?.entry ? Infinity : -Infinity;
-    if (first) latest = first.reason === "inherited" ? Date.parse(first.at) : -Infinity;
-    // Unrelated conversations can open with the same prompt, so tools dropped there count only if they are unwanted here.
+    const [firstOwn] = this.#stored.ownedBy(agent);
+    // The API refuses thinking if the history before it has changed. So a conversation that has been sent without edits,
+    // or with its own, inherits none, and one that has inherited some takes none that its source made later.
+    const wasSentUnedited = agent.last !== undefined && !agent.editState?.entry;
+    let inheritsUntil = wasSentUnedited ? -Infinity : Infinity;
+    if (firstOwn) inheritsUntil = firstOwn.reason === "inherited" ? Date.parse(firstOwn.at) : -Infinity;
+    // Unrelated conversations can open with the same prompt. So an entry that is anchored there, at step 0, is inherited
+    // only if the user's settings (`dropsTool`) would drop each of its tools here too.
     const mayInherit = ({ at, step, tools }: ProxyEntry): boolean =>
       countResponses(request) > 0 &&
-      Date.parse(at) <= latest &&
+      Date.parse(at) <= inheritsUntil &&
       (step > 0 || tools.every((name) => dropsTool?.(name)));
     return this.#stored.findAnchored(request, agent, mayInherit);
   }
 
-  /** Finds the earlier edits that apply. If it throws while storing an entry, they are still made. */
+  /**
+   * Finds the earlier edits that apply, and stores an `inherited` or `carried` entry if one is needed. If storing
+   * throws, the request still gets the edits.
+   */
   resume(dropsTool: Optimising["dropsTool"]): void {
     const { request, agent } = this.#out;
     const stored = this.#stored;
-    const known = agent.editState;
-    const previous = known ? known.entry : stored.ownedBy(agent).findLast((entry) => stored.isInForce(entry));
+    // The last request's entry. After a restart nothing is remembered, so it is the newest that was not withdrawn.
+    const remembered = agent.editState;
+    const previous = remembered
+      ? remembered.entry
+      : stored.ownedBy(agent).findLast((entry) => stored.isInForce(entry));
     const anchored = this.#findEntry(dropsTool);
 
-    // The last request's entry can lose its anchor in three ways.
+    // That entry can lose its anchor in three ways.
     const hasLostAnchor =
       previous !== undefined &&
       previous.key !== anchored?.key &&
       stored.isInForce(previous) &&
       !request.messages.some(({ anchors }) => anchors.includes(previous.anchor));
-    const before = hasLostAnchor ? agent.request : undefined;
-    // 1. The user has rewound to before it. The edits stay, since the cache has the history with them.
-    const isRewound = before !== undefined && isRewind(before, request);
-    // 2. The client added a note to the newest message only, and has taken it away again. The edits stay.
+    const lastRequest = hasLostAnchor ? agent.request : undefined;
+    // 1. The user has rewound to before the anchor. The edits stay, since the cache has the history with them.
+    const isRewound = lastRequest !== undefined && isRewind(lastRequest, request);
+    // 2. The anchor was a note that the client adds to the newest message only. The edits stay. Here `isRewind` has its
+    // arguments swapped, to ask whether this request still has every response of the last one.
     const hasLostNote =
-      before !== undefined &&
+      lastRequest !== undefined &&
       agent.last?.edit === previous?.key &&
-      countResponses(request) === countResponses(before) + 1 &&
-      isRewind(request, before);
+      countResponses(request) === countResponses(lastRequest) + 1 &&
+      isRewind(request, lastRequest);
     const entry = isRewound || hasLostNote ? previous : anchored;
     // 3. A compaction has replaced the whole history. The cuts no longer apply, but dropped tools must stay dropped.
     const tools = hasLostAnchor && !entry ? [...combineEdits(stored.lineage(previous)).tools] : [];
 
-    const same = known?.entry?.key === entry?.key ? known : undefined;
+    const unchanged = remembered?.entry?.key === entry?.key ? remembered : undefined;
     const edits =
       tools.length > 0
         ? combineEdits([{ edits: [], tools }])
-        : (same?.edits ?? combineEdits(stored.lineage(entry)));
-    this.#setState({ entry, edits, earlier: same?.earlier });
+        : (unchanged?.edits ?? combineEdits(stored.lineage(entry)));
+    this.#setState({ entry, edits, earlier: unchanged?.earlier });
     if (!isStep(this.#out)) return;
     // An anchor in the opening prompt may be another conversation's too, so it is replaced as soon as it can be.
     const hasWeakAnchor = entry?.step === 0 && countResponses(request) > 0;
     if (entry && !isOwn(entry, agent)) this.#inherit(entry);
     else if (hasLostNote)
-      this.#store({ reason: "carried", anchor: findLastAnchor(request, countResponses(before)) });
+      this.#store({ reason: "carried", anchor: findLastAnchor(request, countResponses(lastRequest)) });
     else if (isRewound || tools.length > 0 || hasWeakAnchor) this.#store({ reason: "carried", tools });
   }
 
@@ -219,8 +236,9 @@ export class RequestEdits {
   }
 
   /**
-   * Adds a cut that was planned on `edited`. If it was planned on `uncut` instead, it replaces all earlier cuts.
-   * The content is stored before the entry, so that no pointer ever points at nothing.
+   * Adds a cut that was planned on `edited`. If it was planned on `uncut`, the request as the client sent it, it
+   * replaces all earlier cuts (afresh.ts). What it takes out is written to a pack, a file of cut content, before the
+   * entry is stored, so that no pointer ever points at nothing.
    */
   addCut(cut: Cut, reason: string, situation: Situation, summariser?: Summariser, uncut?: Uncut): void {
     const { messages } = uncut ? this.#out.request : this.edited;
@@ -240,6 +258,7 @@ export class RequestEdits {
         ...locateEdits(kept.edits, messages),
         tokensBefore: situation.tokens,
         tokensAfter: tokens - cut.freedTokens,
+        // A cut planned on `uncut` frees again what the earlier cuts had freed, which must not count twice.
         contentTokens: cut.contentTokens - (tokens - situation.tokens),
         afresh: uncut && true,
       });
@@ -287,7 +306,10 @@ export class RequestEdits {
     return this.#content.restore(ids, (put) => recut(body, request, lineage, put), isStillWanted);
   }
 
-  /** Whether the last round only fetched again what an earlier cut took. `savings` charges such a round to the cut. */
+  /**
+   * Whether the last response's tool calls only fetched again what an earlier cut took. `lagan savings` counts that as
+   * a cost of the cut.
+   */
   followsRepeat(): boolean {
     const results = latestMessages(this.#out.request).flatMap((message) =>
       message.blocks.filter(({ kind }) => kind === "result").map((block) => ({ message, block })),

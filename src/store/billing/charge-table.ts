@@ -1,6 +1,9 @@
 // Charges as rows of numbers, which pass between threads and load from the disk without parsing. A charge is one
-// model's usage within one billed request. The records of billed calls and the shared folder both store this form, so
-// the layout here is a stored format.
+// model's usage within one billed request, or "call" (charge.ts). The layout here is a stored format: lagan's record of
+// calls has it (call-records.ts), and so has the folder through which machines share their bills (share.ts).
+//
+// One call can be found in several files, such as a transcript and its fork. `isSameCall` and `outranks` choose the copy
+// that counts.
 //
 // A table is one Uint32Array with a row of 18 little-endian words for each charge, and a list of texts. The constants
 // below give each word's offset within its row: row 3's output tokens are `words[3 * ROW_WORDS + OUTPUT]`. A text,
@@ -19,13 +22,14 @@ export interface ChargeTable {
 }
 
 export const ROW_WORDS = 18;
-/** Two words: a 53-bit hash of the message's id, plus the pass's number. Every copy of a charge has the same key. */
+/** Two words: a 53-bit hash of the response's id, plus the charge's place within its call. Copies have the same key. */
 const KEY = 0;
 /** Two words: the time, in epoch milliseconds. */
 const TIME = 2;
-/** Positions in `texts`. */
+/** Positions in `texts`: the model's id, and who made the call, such as "main" or a subagent's type. */
 const MODEL = 4;
 const AGENT = 5;
+/** The bits of `FLAG`, and the effort. */
 const FLAGS = 6;
 /** Counts of tokens, and then of web searches. */
 const INPUT = 7;
@@ -34,43 +38,50 @@ const WRITE_5M = 9;
 const WRITE_1H = 10;
 const READ = 11;
 const WEB_SEARCHES = 12;
-/** A miss of the cache: the tokens written again (0 if there was none), the pause before it, and two texts. */
+/** A miss of the cache: the tokens written again (0 for no miss), the pause before it, and two positions in `texts`. */
 const MISS_TOKENS = 13;
 const MISS_GAP_SECONDS = 14;
 const MISS_CAUSE = 15;
 const MISS_DETAIL = 16;
-/** The cost that pi or opencode itself recorded, or 0. Its unit is so small that the word holds up to $429. */
+/** The cost that the client itself worked out, as pi and opencode do, or 0. In these units a word holds up to $429. */
 const RECORDED_COST = 17;
 const UNITS_PER_USD = 1e7;
 
 /** How many values one word has. */
 const WORD = 2 ** 32;
 
-/** The bits of `FLAGS`. `Charge` and `ServiceTerms` say what each means, and `recorded` is set if there is a recorded cost. */
+/** The bits of `FLAGS`. Each but `recorded` is a field of `Charge`, or of its `terms`, which change the price. */
 const FLAG = {
   fast: 1,
   regional: 2,
   batch: 4,
+  /** The first charge of its call, so it counts as a request. */
   request: 8,
+  /** The response was not recorded as finished. */
   partialOutput: 16,
+  /** Seen by the proxy or in a parent's transcript, and not in the call's own. */
   secondHand: 32,
   ultrafast: 64,
+  /** `RECORDED_COST` is above 0. As a flag, it keeps charges with and without one in separate runs. */
   recorded: 128,
   headless: 2048,
 };
 /** Bits 12 to 14 of `FLAGS` hold the effort: its place in `EFFORTS`, counted from 1, or 0 if it is not known. */
 const EFFORT_SHIFT = 12;
-const THREE_BITS = 7;
+const EFFORT_MASK = 0b111;
+const TERMS_MASK = FLAG.fast | FLAG.regional | FLAG.batch;
 
-/** The terms for each value of the three lowest flags, so that charges share these objects. */
-const TERMS = Array.from({ length: THREE_BITS + 1 }, (_, flags): ServiceTerms => ({
+/** The terms for each value of `flags & TERMS_MASK`, so that charges share these objects. */
+const TERMS = Array.from({ length: TERMS_MASK + 1 }, (_, flags): ServiceTerms => ({
   fast: (flags & FLAG.fast) !== 0,
   regional: (flags & FLAG.regional) !== 0,
   batch: (flags & FLAG.batch) !== 0,
 }));
 
+/** One row for each charge, in order. `readCharge` gives a charge back, with its numbers rounded as they are stored. */
 export function tabulate(charges: readonly Charge[]): ChargeTable {
   const positions = new Map<string, number>();
+  // A text's position. One that is new gets the next.
   const text = (value: string): number =>
     positions.get(value) ?? positions.set(value, positions.size).size - 1;
   const words = new Uint32Array(charges.length * ROW_WORDS);
@@ -120,8 +131,8 @@ export const rowTime: RowFigure = (table, row) =>
 export const rowOutputTokens: RowFigure = (table, row) => readWord(table, row, OUTPUT);
 /** The size of the prompt: all its tokens, cached or not. */
 export const rowPromptTokens: RowFigure = ({ words }, row) => {
-  const at = row * ROW_WORDS;
-  return words[at + INPUT]! + words[at + WRITE_5M]! + words[at + WRITE_1H]! + words[at + READ]!;
+  const start = row * ROW_WORDS;
+  return words[start + INPUT]! + words[start + WRITE_5M]! + words[start + WRITE_1H]! + words[start + READ]!;
 };
 
 /** What `read` gives for each row, as in `listColumn(table, rowKey)`. */
@@ -142,31 +153,31 @@ function readMiss(table: ChargeTable, row: number): Charge["miss"] {
 
 export function readCharge(table: ChargeTable, row: number): Charge {
   const { texts, words } = table;
-  const at = row * ROW_WORDS;
-  const flags = words[at + FLAGS]!;
-  const effort = (flags >> EFFORT_SHIFT) & THREE_BITS;
-  const terms = TERMS[flags & THREE_BITS]!;
+  const start = row * ROW_WORDS;
+  const flags = words[start + FLAGS]!;
+  const effort = (flags >> EFFORT_SHIFT) & EFFORT_MASK;
+  const terms = TERMS[flags & TERMS_MASK]!;
   return {
     key: rowKey(table, row),
     at: rowTime(table, row),
-    model: texts[words[at + MODEL]!] ?? "",
-    agent: texts[words[at + AGENT]!] ?? "",
+    model: texts[words[start + MODEL]!] ?? "",
+    agent: texts[words[start + AGENT]!] ?? "",
     usage: {
-      input: words[at + INPUT]!,
-      output: words[at + OUTPUT]!,
-      write5m: words[at + WRITE_5M]!,
-      write1h: words[at + WRITE_1H]!,
-      read: words[at + READ]!,
+      input: words[start + INPUT]!,
+      output: words[start + OUTPUT]!,
+      write5m: words[start + WRITE_5M]!,
+      write1h: words[start + WRITE_1H]!,
+      read: words[start + READ]!,
     },
     terms: flags & FLAG.ultrafast ? { ...terms, ultrafast: true } : terms,
-    recordedUsd: words[at + RECORDED_COST]! / UNITS_PER_USD || undefined,
-    webSearches: words[at + WEB_SEARCHES]!,
+    recordedUsd: words[start + RECORDED_COST]! / UNITS_PER_USD || undefined,
+    webSearches: words[start + WEB_SEARCHES]!,
     request: (flags & FLAG.request) !== 0,
     partialOutput: (flags & FLAG.partialOutput) !== 0,
     secondHand: (flags & FLAG.secondHand) !== 0,
     effort: effort === 0 ? undefined : EFFORTS[effort - 1],
     headless: (flags & FLAG.headless) !== 0,
-    miss: words[at + MISS_TOKENS] === 0 ? undefined : readMiss(table, row),
+    miss: words[start + MISS_TOKENS] === 0 ? undefined : readMiss(table, row),
   };
 }
 
@@ -182,7 +193,7 @@ export function isSameCall(a: ChargeTable, row: number, b: ChargeTable, other: n
 
 /**
  * Whether the first copy of a call should count instead of the second. The one with more output wins. Of equal ones,
- * a transcript's own beats one seen second-hand, and the main conversation's beats a side question's copy of it.
+ * a transcript's own beats one seen second-hand, and the main conversation's beats another agent's copy of it.
  */
 export function outranks(a: ChargeTable, row: number, b: ChargeTable, other: number): boolean {
   const lead = rowOutputTokens(a, row) - rowOutputTokens(b, other);
@@ -196,10 +207,11 @@ export interface ChargeRun extends Pick<Charge, "usage" | "webSearches" | "recor
   readonly count: number;
 }
 
-/** A run's times are from `since` up to `until`, and its prompts are all above `tierTokens` or all not. */
 export interface RunLimits {
+  /** The span of time that the caller wants in one sum, in epoch milliseconds. `until` is outside it. */
   readonly since: number;
   readonly until: number;
+  /** A larger prompt has the model's long-context prices. A run's prompts are all above this size, or all not. */
   readonly tierTokens: number;
 }
 
@@ -217,28 +229,29 @@ export function eachRun(
   for (let row = counted.indexOf(1); row >= 0 && row < counted.length;) {
     const first = readCharge(table, row);
     const { since, until, tierTokens } = findLimits(first);
-    const from = row * ROW_WORDS;
-    const isLong = rowPromptTokens(table, row) > tierTokens;
+    const firstStart = row * ROW_WORDS;
+    const isFirstLong = rowPromptTokens(table, row) > tierTokens;
     const usage = { input: 0, output: 0, write5m: 0, write1h: 0, read: 0 };
     let webSearches = 0;
     let recorded = 0;
     let count = 0;
-    for (let at = from; row < counted.length; row++, at += ROW_WORDS) {
+    for (let start = firstStart; row < counted.length; row++, start += ROW_WORDS) {
       if (counted[row] === 0) continue;
       const time = rowTime(table, row);
       const isAlike =
-        words[at + MODEL] === words[from + MODEL] &&
-        words[at + AGENT] === words[from + AGENT] &&
-        words[at + FLAGS] === words[from + FLAGS];
-      const isSameTier = isLong === rowPromptTokens(table, row) > tierTokens;
-      if (count > 0 && (!isAlike || !isSameTier || time < since || time >= until)) break;
-      usage.input += words[at + INPUT]!;
-      usage.output += words[at + OUTPUT]!;
-      usage.write5m += words[at + WRITE_5M]!;
-      usage.write1h += words[at + WRITE_1H]!;
-      usage.read += words[at + READ]!;
-      webSearches += words[at + WEB_SEARCHES]!;
-      recorded += words[at + RECORDED_COST]!;
+        words[start + MODEL] === words[firstStart + MODEL] &&
+        words[start + AGENT] === words[firstStart + AGENT] &&
+        words[start + FLAGS] === words[firstStart + FLAGS];
+      const isLong = rowPromptTokens(table, row) > tierTokens;
+      const isOutsideSpan = time < since || time >= until;
+      if (count > 0 && (!isAlike || isLong !== isFirstLong || isOutsideSpan)) break;
+      usage.input += words[start + INPUT]!;
+      usage.output += words[start + OUTPUT]!;
+      usage.write5m += words[start + WRITE_5M]!;
+      usage.write1h += words[start + WRITE_1H]!;
+      usage.read += words[start + READ]!;
+      webSearches += words[start + WEB_SEARCHES]!;
+      recorded += words[start + RECORDED_COST]!;
       count++;
     }
     visit(first, { usage, webSearches, recordedUsd: recorded / UNITS_PER_USD || undefined, count });
