@@ -1,5 +1,5 @@
 // The first place at which a request stops repeating the one before, in the order that the cache reads them.
-import { OLD_INDEX_END } from "../core/cut/old-cuts.ts";
+import { findListingIds, OLD_INDEX_END } from "../core/cut/old-cuts.ts";
 import { isCut } from "../core/conversation/conversation.ts";
 import { asObject, asString } from "../base/json.ts";
 import type { MissCause } from "../core/billing/misses.ts";
@@ -29,9 +29,7 @@ export interface Divergence {
 
 /** An index that lagan 0.1's plugin left can be part of a system message, or of a result's text. */
 const listOldIndexes = ({ messages }: WireRequest): string[] =>
-  messages.flatMap(
-    ({ bytes }) => (bytes.includes(OLD_INDEX_END) && bytes.toString().match(/\[lagan:\w+ index of/g)) || [],
-  );
+  messages.flatMap(({ bytes }) => (bytes.includes(OLD_INDEX_END) ? findListingIds(bytes.toString()) : []));
 
 /** A change in one of these loses the messages' cache. */
 const SETTINGS = ["tool_choice", "speed", "response_format"];

@@ -22,9 +22,12 @@ import { headline } from "../../base/text.ts";
 import type { Block } from "../conversation/conversation.ts";
 import { CALL_INPUT, readSolePointerId } from "./pointer.ts";
 
-/** The label of a block that is an index, and the line that ends one. */
+/** The label of a block that is an index. */
 export const OLD_INDEX_LABEL = "index of folded calls";
+/** The line that ends an index. */
 export const OLD_INDEX_END = "[lagan: end of index]";
+/** The source of a pattern for the start of an id, with which a line of an index can end. */
+export const OLD_INDEX_LINE_ID = "(?<= )[0-9a-f]{8}(?=$|[ ;,])";
 /** The client puts a line of its own before a plugin's note. */
 const WHOLE_INDEX =
   /^(?:<system-reminder>\n)?(?:[^\n[]{0,200}\s)?(\[lagan:[0-9a-f]{12} index of [^\n]*\n[^<]*\n\[lagan: end of index\])\s*(?:<\/system-reminder>\s*)?$/;
@@ -33,6 +36,10 @@ const WHOLE_INDEX =
 export function findOldIndex(text: string): string | undefined {
   return text.includes(OLD_INDEX_END, text.length - 60) ? WHOLE_INDEX.exec(text)?.[1] : undefined;
 }
+
+/** The ids of the listings of all the indexes in a text, which may hold other things too. */
+export const findListingIds = (text: string): string[] =>
+  Array.from(text.matchAll(/\[lagan:([0-9a-f]{12}) index of/g), ([, id]) => id!);
 
 /** Whether a block is a pointer inside a call's input, where only lagan 0.1 put them. */
 export const isInputPointer = ({ kind, form }: Block): boolean =>
@@ -99,7 +106,7 @@ export function formatTurnHeading(prompt: string): string {
 }
 
 /** The id of an index's listing. */
-export const readListingId = (index: string): string => /\[lagan:([0-9a-f]{12})/.exec(index)![1]!;
+export const readListingId = (index: string): string => findListingIds(index)[0]!;
 
 /** The turns that an index tells of, in order. A line that ends in `x2` counts as two calls. */
 export function parseIndexTurns(index: string): IndexTurn[] {
@@ -110,6 +117,14 @@ export function parseIndexTurns(index: string): IndexTurn[] {
     else if (turn) turn.calls += Number(/ x(\d+)(?: failed|, \d+ failed)?(?: \w{8})?$/.exec(line)?.[1] ?? 1);
   }
   return turns;
+}
+
+/** Every id in a listing, with what it stands for: a call's input, an earlier index, or any other content. */
+export function findListedIds(listing: string): { id: string; as: "input" | "index" | "content" }[] {
+  return Array.from(listing.matchAll(/^\[lagan:([0-9a-f]{12}) ([^\]\n]*)\]/gm), ([, id = "", label = ""]) => {
+    if (label.endsWith(CALL_INPUT)) return { id, as: "input" };
+    return { id, as: label.startsWith(`${OLD_INDEX_LABEL}, `) ? "index" : "content" };
+  });
 }
 
 /** One line of a listing. */

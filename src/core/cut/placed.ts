@@ -11,12 +11,12 @@ import { readCallRecord } from "./call-record.ts";
 import { unsaidLines } from "./log-text.ts";
 import {
   findInputPointers,
-  OLD_INDEX_LABEL,
+  findListedIds,
   findOldIndex,
   readListingId,
   SHORTENED_RESULT,
 } from "./old-cuts.ts";
-import { CALL_INPUT, labelCall, readSolePointerId } from "./pointer.ts";
+import { labelCall, readSolePointerId } from "./pointer.ts";
 
 /** An id, and what the text that names it says it is. Only `content` never names anything in turn. */
 export interface PlacedId {
@@ -88,13 +88,6 @@ function namedByLog(text: string): PlacedId[] {
   });
 }
 
-function namedByListing(text: string): PlacedId[] {
-  return Array.from(text.matchAll(/^\[lagan:([0-9a-f]{12}) ([^\]\n]*)\]/gm), ([, id = "", label = ""]) => {
-    if (label.endsWith(CALL_INPUT)) return { id, as: "input" };
-    return { id, as: label.startsWith(`${OLD_INDEX_LABEL}, `) ? "index" : "content" };
-  });
-}
-
 /** What a stored text names in turn. `read` gives a stored text by its id, or an empty one. */
 export function listNamedIds({ id, as }: PlacedId, read: (id: string) => string): PlacedId[] {
   if (as === "content") return [];
@@ -102,5 +95,5 @@ export function listNamedIds({ id, as }: PlacedId, read: (id: string) => string)
   if (as === "input") return text.includes("[lagan:") ? placedInInput(parseJson(text)) : [];
   if (as === "index") return placedInNote(text);
   if (as === "record") return namedByRecord(text, read);
-  return as === "log" ? namedByLog(text) : namedByListing(text);
+  return as === "log" ? namedByLog(text) : findListedIds(text);
 }

@@ -12,7 +12,7 @@
 import { asString, type JsonObject } from "../../base/json.ts";
 import { isFromModel } from "../../core/conversation/conversation.ts";
 import { isThrowaway, REMINDER_TAG, classifySentText } from "../../core/conversation/reminders.ts";
-import { findOldIndex, readListingId } from "../../core/cut/old-cuts.ts";
+import { findListingIds, findOldIndex, readListingId } from "../../core/cut/old-cuts.ts";
 import type { RestoredRound, Unfolding } from "../../core/cut/unfold.ts";
 import type { ApiMessage, ListedRow } from "./host.ts";
 import { buildAnew, findThinkingRows, hasResults, isSilent } from "./rows.ts";
@@ -255,7 +255,7 @@ export function unfoldList(
   if (!fits || !assignParts(old, view)) return undefined;
   // An index inside another note cannot be removed, and its rounds would be put back a second time at the next cut.
   const hidesIndex = (note: JsonObject): boolean =>
-    unfolding.listings.some((id) => trimmedText(note).includes(`[lagan:${id} index of`)) &&
+    findListingIds(trimmedText(note)).some((id) => unfolding.listings.includes(id)) &&
     !isOldIndex(note, unfolding);
   if (old.some(({ notes }) => notes.some(hidesIndex))) return undefined;
 

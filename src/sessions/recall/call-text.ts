@@ -1,11 +1,12 @@
 // A stored tool call as text to read: its tool, each field of its input, and then its result.
 import { JsonBytes } from "../../base/json-spans.ts";
 import { textBytes } from "../../base/json-strings.ts";
-import { parseJson, type JsonPath } from "../../base/json.ts";
+import { isObject, parseJson, type JsonPath } from "../../base/json.ts";
 import { once } from "../../base/remember.ts";
 import { headline } from "../../base/text.ts";
 import { readCallRecord, type CallRecord } from "../../core/cut/call-record.ts";
-import { placedInInput, placedInResult } from "../../core/cut/placed.ts";
+import { restoreInput, type ReadStored } from "../../core/cut/old-cuts.ts";
+import { placedInResult } from "../../core/cut/placed.ts";
 import { isPointer, readSolePointerId } from "../../core/cut/pointer.ts";
 import type { PackReader } from "../../store/content/packs.ts";
 import type { Content } from "../../system/content.ts";
@@ -81,20 +82,18 @@ function flattenFields(value: unknown, path: JsonPath, spelled: (path: JsonPath)
 /** The values of stored JSON, such as an input, unescaped, under names such as `edits.0.old_string`. */
 export function listFields(reader: PackReader, input: Buffer): InputField[] {
   const json = input.toString();
-  // Version 0.1.0 left pointers inside inputs.
-  const value = parseJson(json) ?? json;
-  const placed = placedInInput(value);
+  const parsed = parseJson(json) ?? json;
+  const read: ReadStored = (id) => {
+    const [piece] = findStored(reader, [id]);
+    return piece && followPointer(reader, piece).bytes.toString();
+  };
+  const value = isObject(parsed) ? restoreInput(parsed, read) : parsed;
   const bytes = once(() => new JsonBytes(input.toString("latin1")));
   const spelled = (path: JsonPath): string => {
     const { start = 0, end = 0 } = bytes().find(path) ?? {};
     return bytes().raw.slice(start, end);
   };
-  return flattenFields(value, [], spelled).map(([name, text]) => [
-    name,
-    placed.some(({ id }) => text.startsWith(`[lagan:${id} `))
-      ? followPointer(reader, { id: "", kind: "text", bytes: Buffer.from(text) }).bytes.toString()
-      : text,
-  ]);
+  return flattenFields(value, [], spelled);
 }
 
 export const formatFields = (fields: readonly InputField[]): string =>

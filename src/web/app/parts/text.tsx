@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { SearchTerms } from "../../../base/terms.ts";
 import { formatThousands, showControls } from "../../../base/text.ts";
-import { OLD_INDEX_END } from "../../../core/cut/old-cuts.ts";
+import { OLD_INDEX_END, OLD_INDEX_LINE_ID } from "../../../core/cut/old-cuts.ts";
 import type { ShownText } from "../../../reports/context/part-text.ts";
 import type { Hit } from "../../../reports/search/search.ts";
 import { markedParts } from "../../../reports/words.ts";
@@ -12,15 +12,13 @@ import { Command } from "./command.tsx";
 import { Loaded } from "./states.tsx";
 
 const POINTER = String.raw`\[lagan:[0-9a-f]{12}(?= )`;
-/** An index of version 0.1.0 ends its lines with the start of an id. */
-const INDEX_ID = "(?<= )[0-9a-f]{8}(?=$|[ ;,])";
 
 /** The pattern that splits a text at its ids, and keeps them. */
 function idPattern(text: string): RegExp {
   const forms = [POINTER];
   // A log starts each of its lines with an id, indented as its closing line is. Quoted output is indented further.
   const indent = /^( *)\[lagan:\w+ end\]/m.exec(text)?.[1];
-  if (text.includes(OLD_INDEX_END)) forms.push(INDEX_ID);
+  if (text.includes(OLD_INDEX_END)) forms.push(OLD_INDEX_LINE_ID);
   else if (indent !== undefined) forms.push(`(?<=^${indent})[0-9a-f]{8}(?= )`);
   return new RegExp(`(${forms.join("|")})`, "m");
 }
