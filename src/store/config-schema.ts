@@ -11,7 +11,11 @@ import { parseHandEdited } from "../system/hand-edited.ts";
 import type { Config } from "./config.ts";
 import { defineFormat, isNewer, upgradeDocument } from "./formats/format.ts";
 
-const CONFIG = defineFormat({ name: "lagan-config", version: 1 });
+const CONFIG = defineFormat({
+  name: "lagan-config",
+  version: 2,
+  upgrades: { 1: ({ shorten: _dropped, ...settings }) => settings },
+});
 
 const whole = z.int("must be a whole number");
 const toggle = z.boolean("must be true or false");
@@ -77,8 +81,6 @@ const schema = object({
   version: z.optional(z.literal(CONFIG.version, `must be ${CONFIG.version}`)),
   dirs: z.optional(z.array(z.string("must be a path"), "must be a list of paths")),
   ...Object.fromEntries(options),
-  // A setting of 0.1.0. It has no effect, but a config that has it must still open.
-  shorten: z.optional(toggle),
   budget: z.optional(z.pipe(z.transform(parseBudget), budget)),
   phases: z.optional(z.array(phase, "must be a list of rules")),
   models: z.optional(z.record(z.string(), model, "must be an object")),

@@ -214,7 +214,7 @@ describe("one clear error, and nothing written,", () => {
     ['{"models":{"m":{"prices":{"input":1}}}}', /models\.m\.prices\.output must be a number/],
     ['{"maxContext":0}', /maxContext must be at least 1/],
     ['{"phases":[{"commands":["commit,push"],"effort":"low"}]}', /phases\.0\.commands\.0 must be the name/],
-    ['{"version":2}', /newer lagan/],
+    ['{"version":3}', /newer lagan/],
   ])("for the config %j", async ([config, cause]) => {
     const home = await scratchHome();
     home.save(session);

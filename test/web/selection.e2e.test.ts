@@ -275,6 +275,7 @@ describe.skipIf(!browserAvailable)("a selection", () => {
       file: "settings.json",
       inserted: "",
       created: false,
+      foundDepth: 0,
     };
     writeChanges(home.store, [{ ...change, by: "diet", at: Date.parse("2026-09-15") }]);
     await ui.shows("The diet, since 2026-09-15: a session's first request went from");

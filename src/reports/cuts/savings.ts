@@ -74,9 +74,6 @@ export interface SavingsReport extends MachineCoverage {
 /** Whether the saved figures of a session still hold. */
 type Settled = (session: string) => boolean;
 
-/** 0.1.0 did not count these, so the figures that it saved or shared lack them. */
-const NO_DETOURS = { repeats: 0, refusedEdits: 0, summariesAvoided: 0 };
-
 /** Leaves out what cut nothing, and edits that the proxy took back. */
 function entriesThatCanSave(entries: readonly LedgerEntry[]): LedgerEntry[] {
   const withdrawn = new Set(
@@ -154,7 +151,7 @@ export function savingsReport(
 function addUp(all: readonly Joined[]): Pick<SavingsReport, "cuts" | "keptWarm" | "totals" | "holdout"> {
   const byTime = (a: { at: string }, b: { at: string }): number => Date.parse(a.at) - Date.parse(b.at);
   const found = all.filter(({ cuts, keptWarm = [] }) => cuts.length + keptWarm.length > 0);
-  const cuts = found.flatMap((each) => each.cuts.map((cut) => ({ ...NO_DETOURS, ...cut }))).toSorted(byTime);
+  const cuts = found.flatMap((each) => each.cuts).toSorted(byTime);
   // A conversation can be both in its transcript and in a recording. It has one bill, and its upkeep counts once:
   // as the file with more cuts has it.
   const bySession = groupBy(found, (each) => (each.cuts[0] ?? each.keptWarm![0]!).session);

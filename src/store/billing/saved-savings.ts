@@ -13,7 +13,17 @@ interface FileSavings {
 
 type SavingsEntry = readonly [file: string, FileSavings];
 
-const FORMAT = defineFormat<SavingsEntry[]>({ name: "lagan-savings", version: 1 });
+/** Version 1 did not count these three. */
+function addCounts([file, figures]: SavingsEntry): SavingsEntry {
+  const cuts = figures.cuts.map((cut) => ({ repeats: 0, refusedEdits: 0, summariesAvoided: 0, ...cut }));
+  return [file, { ...figures, cuts }];
+}
+
+const FORMAT = defineFormat<SavingsEntry[]>({
+  name: "lagan-savings",
+  version: 2,
+  upgrades: { 1: (entries) => entries.map(addCounts) },
+});
 
 /** By the path of the file that they came from. */
 export function readSavings<Saved extends FileSavings = FileSavings>(home: string): Map<string, Saved> {

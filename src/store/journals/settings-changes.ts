@@ -28,13 +28,24 @@ export interface SettingChange extends ClientSetting {
   readonly created: boolean;
   /** The file held nothing but spaces before. */
   readonly wasBlank?: true;
-  /** How many of `keys` lead to objects and lists that were there before lagan's changes. */
-  readonly foundDepth?: number;
+  /** How many of `keys` lead to objects and lists of the user's. lagan made the deeper ones. */
+  readonly foundDepth: number;
   /** `replaces`, as the file spelled it. */
   readonly replacedText?: string;
 }
 
-const FORMAT = defineFormat<SettingChange[]>({ name: "lagan-settings-changes", version: 1 });
+/** Version 1 has no `foundDepth`, but the inserted text opens with the first key that was missing. */
+function addFoundDepth(change: SettingChange): SettingChange {
+  const { keys, inserted } = change;
+  const firstMissing = keys.findIndex((key) => inserted.trimStart().startsWith(`${JSON.stringify(key)}:`));
+  return { ...change, foundDepth: firstMissing < 0 ? keys.length : firstMissing };
+}
+
+const FORMAT = defineFormat<SettingChange[]>({
+  name: "lagan-settings-changes",
+  version: 2,
+  upgrades: { 1: (changes) => changes.map(addFoundDepth) },
+});
 
 /** For reports, which can do without a damaged record. */
 export const readChanges = (home: string): SettingChange[] =>

@@ -4,12 +4,16 @@ import { chmodSync, cpSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
+import { SettingsDraft } from "../../../src/clients/claude-code/setup/settings-edits.ts";
 import { comparisonReport } from "../../../src/reports/experiments/comparison.ts";
 import { readRecords } from "../../../src/store/billing/call-records.ts";
 import { readCharge, rowCount } from "../../../src/store/billing/charge-table.ts";
+import { readSavings } from "../../../src/store/billing/saved-savings.ts";
+import { parseConfig } from "../../../src/store/config-schema.ts";
 import { readComparison } from "../../../src/store/journals/comparisons.ts";
 import { ExportJournal } from "../../../src/store/journals/exported.ts";
 import { readVerdicts } from "../../../src/store/journals/probes.ts";
+import { readIntactChanges } from "../../../src/store/journals/settings-changes.ts";
 import { read, scratchHome } from "../../support/lagan.ts";
 import { startProvider } from "../../support/providers.ts";
 import { Agent, startProxy } from "../../support/proxied.ts";
@@ -85,4 +89,30 @@ test("the release's logs, config and saved bench results open", async () => {
   expect((await home.json(["trim", "--dry-run"])).level).toBe("safe");
   const { version: _, ...saved } = JSON.parse(read(join(from, "bench.json")));
   expect(differences(saved, await home.json(["bench", "--from", join(from, "bench.json")]))).toEqual([]);
+});
+
+test("the release's saved savings keep their figures, and gain the counts that it lacked", () => {
+  const cuts = [...readSavings(join(fixtures, "store-1/home")).values()].flatMap((figures) => figures.cuts);
+  const counts = { repeats: 0, refusedEdits: 0, summariesAvoided: 0 };
+  expect(cuts).toMatchObject([
+    { kind: "proxy", windowBefore: 17_795, billedUsd: 0.002875, ...counts },
+    { kind: "fork", ...counts },
+  ]);
+});
+
+test.each(['{"shorten": false, "keep": 3}', '{"version": 1, "shorten": true, "keep": 3}'])(
+  "the release's config %s opens without the setting that has gone",
+  (text) => {
+    expect(parseConfig("config.json", Buffer.from(text))).toEqual({ version: 2, keep: 3 });
+  },
+);
+
+// The user's own empty object and list must stay, and the `permissions` that the release made must go.
+test("the release's changes to the settings are taken back byte for byte", async () => {
+  const from = join(fixtures, "settings-changes-1");
+  const file = (await scratchHome()).write("settings.json", read(join(from, "after.json")));
+  const changes = readIntactChanges(from).map((change) => ({ ...change, file }));
+  const draft = new SettingsDraft(file, changes);
+  for (const change of changes.toReversed()) draft.takeBack(change);
+  expect(draft.text).toBe(read(join(from, "before.json")));
 });

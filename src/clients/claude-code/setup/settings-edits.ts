@@ -34,13 +34,6 @@ export const readSetting = (file: string, keys: readonly string[]): unknown =>
 /** The file's new text, and what a `SettingChange` needs to know of the edit. */
 type SettingsSplice = { text: string } & Pick<SettingChange, "inserted" | "foundDepth" | "replacedText">;
 
-/** How many of a change's keys lead to objects and lists of the user's. lagan made the deeper ones. */
-function userDepth({ foundDepth, keys, inserted }: SettingChange): number {
-  // 0.1.0 did not record it. The inserted text opens with the first key that was missing.
-  const first = keys.findIndex((key) => inserted.trimStart().startsWith(`${JSON.stringify(key)}:`));
-  return foundDepth ?? (first < 0 ? keys.length : first);
-}
-
 /** A settings file and the record of lagan's changes to it, edited in memory. Hold the settings lock until `save`. */
 export class SettingsDraft {
   readonly file: string;
@@ -85,7 +78,12 @@ export class SettingsDraft {
     const exists = depth === keys.length;
     const json = JSON.stringify(value);
     if (exists && replaces !== undefined && isDeepStrictEqual(this.read(keys), replaces))
-      return { text: withSource(text, keys, json), inserted: "", replacedText: readSource(text, keys) };
+      return {
+        text: withSource(text, keys, json),
+        inserted: "",
+        foundDepth: depth,
+        replacedText: readSource(text, keys),
+      };
     const { type } = findNode(text, place)!;
     const hasRoom = exists ? inList && type === "array" : type === "object";
     if (!hasRoom) return undefined;
@@ -105,12 +103,12 @@ export class SettingsDraft {
     const change: SettingChange = { ...setting, by, at: Date.now(), file, ...edit, ...this.#origin };
     // An object that an earlier change made is not the user's. It must go with the last of its entries to go.
     const madeFrom = this.changes.flatMap((earlier) => {
-      const depth = userDepth(earlier);
+      const depth = earlier.foundDepth;
       const shares = isDeepStrictEqual(earlier.keys.slice(0, depth + 1), setting.keys.slice(0, depth + 1));
       return earlier.file === file && shares ? depth : [];
     });
     this.text = text;
-    this.changes = [...this.changes, { ...change, foundDepth: Math.min(userDepth(change), ...madeFrom) }];
+    this.changes = [...this.changes, { ...change, foundDepth: Math.min(change.foundDepth, ...madeFrom) }];
     return true;
   }
 
@@ -136,15 +134,15 @@ export class SettingsDraft {
   /** Forgets the change. False if the file no longer has it: a value that the user has changed since is theirs. */
   takeBack(change: SettingChange): boolean {
     this.changes = this.changes.filter((each) => each !== change);
-    const { keys, value, inserted, replaces, replacedText } = change;
+    const { keys, value, inserted, foundDepth, replaces, replacedText } = change;
     const place = this.#find(change);
     // Nothing was inserted if it replaced a value, which then comes back.
     if (place && inserted === "")
       this.text = withSource(this.text, keys, replacedText ?? JSON.stringify(replaces));
-    else if (place) this.remove(place, userDepth(change));
+    else if (place) this.remove(place, foundDepth);
     // The user has added to the list of plugins' folders. lagan's own is the last of those that it wrote.
     else if (keys.includes(PLUGIN_DIRS))
-      return this.removePluginFolder(String(value).split(path.delimiter).at(-1)!, userDepth(change));
+      return this.removePluginFolder(String(value).split(path.delimiter).at(-1)!, foundDepth);
     return place !== undefined;
   }
 
