@@ -4,7 +4,8 @@
 import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
-import { HOUR_MS } from "../base/time.ts";
+import { rememberLast } from "../base/remember.ts";
+import { HOUR_MS, MINUTE_MS } from "../base/time.ts";
 import { attempt, errorCode, listFolder, makePrivateFolder } from "./files.ts";
 
 function syncFolder(folder: string): void {
@@ -34,6 +35,9 @@ function sweepDrafts(folder: string): void {
   }
 }
 
+/** Many files written into one folder, as when the program is copied, share one sweep. */
+const lastSweep = rememberLast<void>();
+
 /** A private file that gets its name only once it is complete and on the disk. Always call `discard`. */
 export class DraftFile {
   readonly path: string;
@@ -47,7 +51,7 @@ export class DraftFile {
     this.path = path.join(folder, `.lagan-${randomBytes(8).toString("hex")}.tmp`);
     this.#doing = `write in ${folder}`;
     this.#fd = attempt(this.#doing, () => {
-      sweepDrafts(folder);
+      lastSweep(`${Math.floor(Date.now() / MINUTE_MS)} ${folder}`, () => sweepDrafts(folder));
       return fs.openSync(this.path, "wx", 0o600);
     });
   }
