@@ -5,7 +5,7 @@
 // one to one, and `listSessions` deals with each exception:
 //
 // - A file has a "role". It is a session, a subagent's conversation, a log that only bills, or a database of many
-//   sessions. Each session in a database gets a made-up path, so test for one with `isThere` and `readState`, not `fs`.
+//   sessions. Each session in a database gets a made-up path, so test for one with `isThere` or `statSession`, not `fs`.
 // - A session can leave "leftovers": other files with its id, which no longer hold its conversation.
 // - The proxy's recording is an "observed" file: a second view of a session. It counts only if the client has no file.
 //

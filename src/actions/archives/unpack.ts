@@ -4,7 +4,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { createGunzip } from "node:zlib";
 import { createTarDecoder, type ParsedTarEntry } from "modern-tar";
-import { LaganError } from "../../base/errors.ts";
+import { errorText, LaganError } from "../../base/errors.ts";
 import { shortBytes } from "../../base/figures.ts";
 import { headline } from "../../base/text.ts";
 import { attempt, errorCode, readAt, withFile } from "../../system/files.ts";
@@ -98,6 +98,6 @@ export async function unpack(
     if (error instanceof LaganError) throw error;
     if (errorCode(error) === "Z_BUF_ERROR" || /truncated/i.test(String(error)))
       throw new LaganError("it is truncated");
-    throw new LaganError(`it is damaged (${error instanceof Error ? error.message : String(error)})`);
+    throw new LaganError(`it is damaged (${errorText(error)})`);
   }
 }

@@ -84,7 +84,7 @@ export function removeFromLedger(
   goes: (entry: LedgerEntry) => boolean,
   damaged: readonly DamagedLine[],
 ): void {
-  const unreadable = damaged.map(({ text }) => text);
+  const unreadable = new Set(damaged.map(({ text }) => text));
   // The copy goes first. An entry that only the copy has looks lost, and would be restored.
   for (const file of [ledgerCopyFile(home), ledgerFile(home)]) LEDGER.remove(file, goes, unreadable);
 }

@@ -72,11 +72,11 @@ export class Journal<Entry extends object> {
   }
 
   /** Removes some entries, and the `unreadable` lines. Others stay as they were written. The caller keeps writers out. */
-  remove(file: string, goes: (entry: Entry) => boolean, unreadable: readonly string[] = []): void {
+  remove(file: string, goes: (entry: Entry) => boolean, unreadable?: ReadonlySet<string>): void {
     const lines = readFrom(file, 0).toString().split("\n");
     const kept = lines.filter((text) => {
       const entry = this.#parse(file, text);
-      return entry ? !goes(entry) : !unreadable.includes(text);
+      return entry ? !goes(entry) : !unreadable?.has(text);
     });
     if (kept.length < lines.length) replaceFile(file, kept.join("\n"));
   }
