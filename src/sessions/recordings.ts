@@ -1,9 +1,8 @@
 // The proxy's recordings, for the reports that go request by request.
-import fs from "node:fs";
 import { LaganError } from "../base/errors.ts";
 import { Recording } from "../recordings/recordings.ts";
 import { isRecordingFile, recordingsFolder } from "../store/home.ts";
-import { fileStamp, listFiles } from "../system/files.ts";
+import { fileStamp, listFiles, modifiedMs } from "../system/files.ts";
 import { listSessions, sessionId } from "./find.ts";
 import { findRecording } from "./open.ts";
 
@@ -35,7 +34,7 @@ export class Recordings {
     const files = [...new Map(all.map((file) => [sessionId(file), file])).values()];
     if (id !== undefined) return files.filter((file) => sessionId(file) === id);
     return files
-      .map((file) => ({ file, at: fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
+      .map((file) => ({ file, at: modifiedMs(file) }))
       .toSorted((a, b) => b.at - a.at)
       .slice(0, RECENT)
       .map(({ file }) => file);

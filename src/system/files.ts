@@ -45,6 +45,10 @@ export function fileSize(file: string): number {
   return attempt(`read ${file}`, () => fs.statSync(file, { throwIfNoEntry: false })?.size ?? 0);
 }
 
+/** Zero for a file that is not there. */
+export const modifiedMs = (file: string): number =>
+  fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
 /** Resolves links in as much of the path as exists. */
 export function realPath(file: string): string {
   const parent = path.dirname(file);

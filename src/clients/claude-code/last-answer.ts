@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
-import { listFolder } from "../../system/files.ts";
+import { listFolder, modifiedMs } from "../../system/files.ts";
 import { listMatchingFiles, sideFolder, UUID } from "./locate.ts";
 import { readLastRefreshTime } from "./model-calls.ts";
 import { readFromEnd, recordTime } from "./transcript/records.ts";
@@ -46,7 +46,7 @@ export function readLastAnswerTime(session: string, roots: readonly string[]): n
 /** The last reply to the session or to its latest subagent. A refusal counts too, since it comes with the quota's figures. */
 export function readLastReplyTime(file: string): number | undefined {
   const agents = listMatchingFiles(path.join(sideFolder(file), "subagents"), /\.jsonl$/)
-    .map((agent) => ({ agent, at: fs.statSync(agent, { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
+    .map((agent) => ({ agent, at: modifiedMs(agent) }))
     .toSorted((a, b) => b.at - a.at);
   const files = agents[0] ? [file, agents[0].agent] : [file];
   return findLastReply(files, (row) => isFromProvider(row) || Boolean(row.quotaLimits)) || undefined;

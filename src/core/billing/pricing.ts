@@ -58,7 +58,7 @@ export function chargeUsd(charge: Pick<Charge, "usage" | "webSearches">, prices:
 }
 
 /** A client records one sum for a request. Reports that split it by kind of token assume these common ratios. */
-const USUAL_RATIOS: Prices = { input: 1, output: 5, write5m: 1.25, write1h: 2, read: 0.1 };
+export const USUAL_RATIOS: Prices = { input: 1, output: 5, write5m: 1.25, write1h: 2, read: 0.1 };
 
 /**
  * The prices at which a charge comes to what its client recorded. A recorded 0 is no price: subscriptions have it

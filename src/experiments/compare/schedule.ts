@@ -1,4 +1,5 @@
 // The runs that are still to do, and what they may cost.
+import { mean } from "../../base/statistics.ts";
 import { findListPrices, type Model } from "../../core/billing/models.ts";
 import { ARMS, type Arm, type ComparisonRun } from "../../store/journals/comparisons.ts";
 
@@ -22,7 +23,7 @@ export function runEstimateUsd(
   startTokens: number,
   prompts: number,
 ): number | undefined {
-  if (done.length > 0) return done.reduce((sum, { usd }) => sum + usd, 0) / done.length;
+  if (done.length > 0) return mean(done.map(({ usd }) => usd));
   const requests = ASSUMED_REQUESTS * prompts;
   const endTokens = startTokens + requests * ADDED_TOKENS;
   const prices = findListPrices(model, endTokens);

@@ -14,16 +14,14 @@ import { preferRecordings, openFile } from "../../sessions/open.ts";
 import { markKeptWarm } from "../../sessions/upkeep.ts";
 import type { Sessions, SpendingFilter } from "../../sessions/sessions.ts";
 import { sessionsReport } from "../sessions.ts";
+import type { Caveats } from "../caveats.ts";
 import { BENCH_INPUTS } from "../inputs.ts";
 import { defineReport, OPTIONAL_SESSION_FILE } from "../report.ts";
 import { poolRules, poolStrategy, type Replayed } from "./pooling.ts";
 import type { BenchResults } from "./results.ts";
 import { byProfile, isShort, planWithoutFork, sessionResult, withClientSettings } from "./session.ts";
 
-export interface BenchReport extends BenchResults {
-  readonly warnings: readonly string[];
-  readonly unreadable: readonly string[];
-}
+export type BenchReport = BenchResults & Caveats;
 
 interface BenchSource {
   readonly files: readonly string[];

@@ -1,6 +1,7 @@
 // Joins the ledger, which lists lagan's cuts, to the files that show what was billed after them. `findWork` finds the
 // files in which lagan cut or kept the cache warm, and `joinFile` replays one of them for what that saved.
 import { getOrInsert } from "../../base/lists.ts";
+import { isoTime } from "../../base/time.ts";
 import { isThere, listSessions, sessionId, USUAL } from "../../sessions/find.ts";
 import type { SummarySettings } from "../../core/cut/summary.ts";
 import { totalSessionBill } from "../../sessions/billing/session-bill.ts";
@@ -134,7 +135,7 @@ function joinAgent(
     };
   });
   if (!outcomes.upkeep) return { cuts, keptWarm: [] };
-  const at = new Date(timeline.at(-1)!.call.at || 0).toISOString();
+  const at = isoTime(timeline.at(-1)!.call.at || 0);
   return { cuts, keptWarm: [{ at, session, agentId, ...outcomes.upkeep }] };
 }
 

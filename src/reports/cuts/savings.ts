@@ -1,5 +1,4 @@
 // This installation's cuts and refreshes, joined to the requests that were billed after them, against the client alone.
-import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
 import { groupBy, maxBy, sumBy } from "../../base/lists.ts";
 import {
@@ -25,6 +24,7 @@ import { onlyHolds, readLedger, type LedgerEntry } from "../../store/content/led
 import type { History } from "../../sessions/billing/history.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { ledgerFile, savingsFile } from "../../store/home.ts";
+import { modifiedMs } from "../../system/files.ts";
 import type { MachineCoverage } from "../machines.ts";
 import { SAVINGS_INPUTS } from "../inputs.ts";
 import { defineReport, historyStamp } from "../report.ts";
@@ -178,8 +178,6 @@ function addUp(all: readonly Joined[]): Pick<SavingsReport, "cuts" | "keptWarm" 
   const observed = all.flatMap((each) => each.observed ?? []);
   return { cuts, keptWarm, totals, holdout: observed.length > 0 ? holdoutReport(observed) : null };
 }
-
-const modifiedMs = (file: string): number => fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
 /** Figures that were saved this soon after a session's last change may have been worked out before it. */
 const SETTLES_MS = 60_000;

@@ -15,6 +15,7 @@ import {
 import { snapshotsFolder } from "../../store/home.ts";
 import { fileStamp } from "../../system/files.ts";
 import { nameKey } from "../../system/names.ts";
+import type { Caveats } from "../caveats.ts";
 import { costReport } from "../cost/cost.ts";
 import { TREE_INPUTS } from "../inputs.ts";
 import { defineReport, historyStamp } from "../report.ts";
@@ -50,10 +51,8 @@ export interface TreeNode {
   readonly children: readonly TreeNode[];
 }
 
-interface TreeReport {
+interface TreeReport extends Caveats {
   readonly roots: readonly TreeNode[];
-  readonly warnings: readonly string[];
-  readonly unreadable: readonly string[];
 }
 
 type TreeQuery = Values<typeof TREE_INPUTS>;

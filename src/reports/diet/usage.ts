@@ -8,6 +8,7 @@
 // The same walk models the diet, which sends only the item's name. That saves the rest of its tokens in each session
 // that did not use the item, and costs one more request, to load it, in each session that did.
 import { unlessFault } from "../../base/errors.ts";
+import { addIfNew } from "../../base/lists.ts";
 import { rememberLast } from "../../base/remember.ts";
 import { serverKey, type Offer, type OfferKind, type Offers } from "../../clients/offers.ts";
 import { weighted, type Meter } from "../../core/billing/meter.ts";
@@ -174,8 +175,7 @@ class Tallies {
       const usage = this.#find(offer.kind, offer.name);
       const tokens = offer.units * scale;
       const nameTokens = offer.nameUnits * scale;
-      const isFirstOffer = !offered.has(usage);
-      offered.add(usage);
+      const isFirstOffer = addIfNew(offered, usage);
       usage.usd += tokens * tokenUsd;
       if (!used.has(usage)) usage.savedUsd += (tokens - nameTokens) * tokenUsd;
       else if (isFirstOffer && middle?.rates)

@@ -10,7 +10,7 @@ import { makePayerFinder, type QuotaAccount } from "../../core/billing/accounts.
 import type { Charge } from "../../core/billing/charge.ts";
 import { weighted, type Meter } from "../../core/billing/meter.ts";
 import type { Prices } from "../../core/billing/models.ts";
-import { chargeUsd } from "../../core/billing/pricing.ts";
+import { chargeUsd, USUAL_RATIOS } from "../../core/billing/pricing.ts";
 import { coversModel, scopeTitle } from "../../core/billing/quota.ts";
 import { latestWindows, type Point } from "../../core/billing/readings.ts";
 import { isUsualPayer, otherMachineLabel, type Payer } from "../../sessions/billing/bill.ts";
@@ -49,9 +49,6 @@ export interface Draw {
   readonly payer: Payer;
 }
 
-/** For requests of which none is priced. Only the proportions matter. */
-const STAND_IN: Prices = { input: 1, write5m: 1.25, write1h: 2, read: 0.1, output: 5 };
-
 /** The requests since `since` that were taken from `account`, which is one of a client's `accounts`. */
 export function listDraws(
   spending: Spending,
@@ -76,7 +73,8 @@ export function listDraws(
     if (machine === undefined && !folders.has(payer)) folders.set(payer, signInFolder(payer.path));
     if (findOwner(charge.at, folders.get(payer), machine) === account) draws.push({ charge, prices, payer });
   });
-  const standIn = draws.findLast(({ prices }) => prices)?.prices ?? STAND_IN;
+  // If no request is priced, any prices will do, since only their proportions matter.
+  const standIn = draws.findLast(({ prices }) => prices)?.prices ?? USUAL_RATIOS;
   return draws.map((draw) => ({ ...draw, prices: draw.prices ?? standIn, isUnpriced: !draw.prices }));
 }
 

@@ -11,7 +11,7 @@ import { fromStatusLine } from "../../core/billing/quota-sources.ts";
 import { promptUsd, findRates } from "../../core/cut/cost.ts";
 import { modelTable, type Model } from "../../core/billing/models.ts";
 import { readUsage, windowTokens, type Ttl } from "../../core/billing/usage.ts";
-import { readAt, withFile } from "../../system/files.ts";
+import { modifiedMs, readAt, withFile } from "../../system/files.ts";
 import type { BudgetStatus } from "../../store/budget-status.ts";
 import { configFile, installedSetupFile, mayHaveBudget, statusFile, upkeepFile } from "../../store/home.ts";
 import type { KeptReading } from "./quota.ts";
@@ -84,8 +84,6 @@ function variablesStamp(): string {
     .sort()
     .join();
 }
-
-const modifiedMs = (file: string): number => fs.statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
 /** After a compaction the client goes on reporting the old window, so only the transcript shows it. */
 function isSameWindow(

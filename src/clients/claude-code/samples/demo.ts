@@ -5,7 +5,7 @@ import path from "node:path";
 import { LaganError } from "../../../base/errors.ts";
 import { HOUR_MS } from "../../../base/time.ts";
 import { writeWhole } from "../../../system/drafts.ts";
-import { makePrivateFolder } from "../../../system/files.ts";
+import { makePrivateFolder, modifiedMs } from "../../../system/files.ts";
 import { projectFolderName } from "../locate.ts";
 import { tell, type Story } from "./story.ts";
 
@@ -51,7 +51,7 @@ export function prepareDemo(now: number): { root: string; home: string } {
     throw new LaganError(`${folder} belongs to someone else. Set TMPDIR to another folder.`, "refused");
   const demo = { root: path.join(folder, "projects"), home: path.join(folder, "home") };
   const stamp = path.join(folder, "written");
-  if (now - (fs.statSync(stamp, { throwIfNoEntry: false })?.mtimeMs ?? 0) > FRESH_MS) {
+  if (now - modifiedMs(stamp) > FRESH_MS) {
     for (const old of [demo.root, demo.home]) fs.rmSync(old, { recursive: true, force: true });
     for (const [hoursAgo, story] of SAMPLES) writeSample(demo.root, story, now - hoursAgo * HOUR_MS);
     fs.writeFileSync(stamp, "");

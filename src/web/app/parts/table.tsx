@@ -7,7 +7,7 @@ import { Bar } from "./figures.tsx";
 import { Card } from "./layout.tsx";
 
 /**
- * For example `["Saved", "number", (cut) => price(cut.savedUsd)]`. A table whose titles are all empty has no head.
+ * For example `["Saved", "number", (cut) => formatPrice(cut.savedUsd)]`. A table whose titles are all empty has no head.
  * The classes are in page.css: `wide` takes the spare width, `number` aligns right, and `minor` hides in a narrow window.
  */
 export type Column<Row> = readonly [
