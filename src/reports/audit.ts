@@ -21,7 +21,7 @@ import { dearestFirst, type Spending } from "../sessions/billing/spending.ts";
 import { Sessions } from "../sessions/sessions.ts";
 import type { Caveats } from "./caveats.ts";
 import { AUDIT_INPUTS } from "./inputs.ts";
-import { defineReport, OPTIONAL_SESSION_FILE } from "./report.ts";
+import { defineReport, OPTIONAL_SESSION_FILE, SESSION_FILE } from "./report.ts";
 
 export interface AuditEvent extends Pick<ContextEvent, "tokens" | "basis" | "detail"> {
   readonly usd: number | null;
@@ -203,3 +203,6 @@ export const audit = defineReport({
     return { ...report, events, summary: sumByName(events) };
   },
 });
+
+/** The dashboard must name a session, since an audit of them all would hold up every view of one. */
+export const sessionAudit = defineReport({ ...audit, query: { ...AUDIT_INPUTS, file: SESSION_FILE } });
