@@ -1,5 +1,5 @@
 // Where spans go. A URL can hold a password or a token, so no message quotes more of it than its origin.
-import { LaganError } from "../base/errors.ts";
+import { reject } from "../core/inputs.ts";
 import { sha256Hex } from "../system/content.ts";
 
 const TRACES_PATH = "/v1/traces";
@@ -19,15 +19,14 @@ export const hexHash = (text: string, digits: number): string =>
   sha256Hex(Buffer.from(text)).slice(0, digits);
 
 export function parseDestination(typed: string, projects = false): Destination {
-  const wrong = (message: string): LaganError => new LaganError(message, "usage");
   const url = URL.canParse(typed) ? new URL(typed) : undefined;
   if (url?.protocol !== "https:" && url?.protocol !== "http:")
-    throw wrong("--otlp must be an http or https URL, such as http://localhost:4318.");
+    reject("--otlp must be an http or https URL, such as http://localhost:4318.");
   if (url.search || url.hash)
-    throw wrong("--otlp must have no ? or # part. A token goes in OTEL_EXPORTER_OTLP_HEADERS.");
+    reject("--otlp must have no ? or # part. A token goes in OTEL_EXPORTER_OTLP_HEADERS.");
   const base = url.pathname.replace(/\/+$/, "");
   if (/\/v1\/(?:metrics|logs)$/.test(base))
-    throw wrong(`lagan sends spans, so --otlp must be a base URL or end in ${TRACES_PATH}.`);
+    reject(`lagan sends spans, so --otlp must be a base URL or end in ${TRACES_PATH}.`);
   url.pathname = base.endsWith(TRACES_PATH) ? base : base + TRACES_PATH;
   return { url: url.href, shown: url.origin, id: hexHash(url.origin + url.pathname, 16), projects };
 }

@@ -11,13 +11,12 @@ import { unlessFault } from "../base/errors.ts";
 import { readMidTurnModels } from "../store/journals/probes.ts";
 import { parseMeter } from "../core/billing/meter.ts";
 import { droppedTools, type Messages } from "./dropped-tools.ts";
-import { UNUSED_TOOLS, type Optimising } from "./settings.ts";
+import type { Optimising } from "./settings.ts";
 
 export interface EditFlags extends Options {
   readonly optimize?: boolean;
   readonly filter?: boolean;
-  /** True if given with no names. */
-  readonly dropTools?: readonly string[] | true;
+  readonly dropTools?: readonly string[];
 }
 
 interface ProxyContext extends Messages {
@@ -34,9 +33,8 @@ function shellAdvice(recallCommand: string): RecallAdvice {
 }
 
 export function resolveOptimising(workspace: Workspace, flags: EditFlags, context: ProxyContext): Optimising {
-  const { optimize, filter = false, dropTools } = flags;
+  const { optimize, filter = false, dropTools: names } = flags;
   const { roots } = workspace;
-  const names = dropTools === true ? [UNUSED_TOOLS] : dropTools;
   const { clients, clientArgs, source } = context;
   const readHistory = clients.find(({ reading }) => reading.toolHistory)?.reading.toolHistory;
   const dropsTool = names && droppedTools(names, readHistory && (() => readHistory(roots)), context);
