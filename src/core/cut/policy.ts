@@ -215,7 +215,7 @@ const formatShare = (freed: number, { tokens }: Situation): string =>
 function judge(policy: Policy, situation: Situation, cutYield: Yield): Ruling {
   const { conversation, tokens, cache } = situation;
   const { freedTokens } = cutYield;
-  const { maxContext = Infinity } = policy;
+  const maxContext = policy.maxContext ?? Infinity;
   const limit = conversation.model.windowTokens ?? Infinity;
   const wouldFree = (shown = freedTokens): string => `A cut would free ${formatShare(shown, situation)}`;
   if (freedTokens === 0)

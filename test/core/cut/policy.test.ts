@@ -66,6 +66,11 @@ test.for<[string, Case, Reason]>([
   expect(decision.explain()).toMatchSnapshot();
 });
 
+test("a policy that went through JSON, where no limit becomes null, still has no limit", async () => {
+  const policy = JSON.parse(JSON.stringify(makePolicy({ maxContext: Infinity }, "cold"))) as Policy;
+  expect(decide(policy, await situationAfter(YOUNG))).toMatchObject({ cut: undefined, reason: "warm" });
+});
+
 test.for<[string, Case, Reason]>([
   ["the cache has expired", { turns: YOUNG, policy: { name: "cold" }, now: COLD }, "cold"],
   ["it has expired on an unpriced model", { model: "home-made", now: COLD }, "cold"],
