@@ -1,5 +1,6 @@
 // What a log tells the model. test/product/conformance checks that it is whole and in order.
 import { describe, expect, test } from "vitest";
+import { keepSaidLines, readLog, readStoredLog, unsaidLines } from "../../../src/core/cut/log-text.ts";
 import { withinTime } from "../../../src/system/time-limit.ts";
 import { scratchHome } from "../../support/lagan.ts";
 import { Builder, bulk } from "../../support/transcript.ts";
@@ -183,4 +184,16 @@ test.for(HOSTILE)("400 kB of %j is read and logged in one pass", async (unit) =>
   session.age(20);
   // The limit only ends a hang.
   expect(withinTime(20_000, "It hangs.", () => trim(home, session)).logs).toHaveLength(1);
+});
+
+test("words that claim to have no lines take one, and the entries after them are read", () => {
+  const body = "said (0 lines): first\n5e2a8ebe Read a.ts\nsaid: second";
+  const log = `[lagan:5e2a8ebe41c7 log 000000]\n${body}\n[lagan:5e2a8ebe41c7 end]`;
+  // The limit only ends a hang.
+  withinTime(2000, "It hangs.", () => {
+    expect(readLog(log)).toMatchObject({ said: ["first", "second"], calls: 1 });
+    expect(readStoredLog(body).map(({ text }) => text)).toEqual(["first", "second"]);
+    expect(keepSaidLines(body)).toEqual(["first", "", "second"]);
+    expect(unsaidLines(body)).toEqual(["5e2a8ebe Read a.ts"]);
+  });
 });
