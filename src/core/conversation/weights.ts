@@ -10,9 +10,9 @@
 // 3. `fitWindow` compares the sum with the last billed request, which is the window. What the blocks do not explain is
 //    the prefix (the system prompt and tools) or else unattributed. If they weigh too much, they are scaled down.
 //
-// A `Call` here is one billed request, and `calls[n - 1]` made the response of step n. Its `passes` are the usage of
-// each model that worked on it, and the first has the prompt as the client sent it. These functions set `block.tokens`
-// in place, so they are given only the copies that `assembleConversation` makes.
+// A `Call` here is one billed request, and `calls[n - 1]` made the response of step n. It has several `passes` if a
+// server tool ran, and the first has the prompt as the client sent it. These functions set `block.tokens` in place, so
+// they are given only the copies that `assembleConversation` makes.
 import { apportion } from "../../base/apportion.ts";
 import {
   assembleConversation,
