@@ -3,8 +3,8 @@ import fs from "node:fs";
 import path from "node:path";
 import { unlessFault } from "../../base/errors.ts";
 import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
-import { listFolder, modifiedMs } from "../../system/files.ts";
-import { listMatchingFiles, sideFolder, UUID } from "./locate.ts";
+import { listFiles, listFolder, modifiedMs } from "../../system/files.ts";
+import { sideFolder, UUID } from "./locate.ts";
 import { readLastRefreshTime } from "./model-calls.ts";
 import { readFromEnd, recordTime } from "./transcript/records.ts";
 
@@ -45,7 +45,7 @@ export function readLastAnswerTime(session: string, roots: readonly string[]): n
 
 /** The last reply to the session or to its latest subagent. A refusal counts too, since it comes with the quota's figures. */
 export function readLastReplyTime(file: string): number | undefined {
-  const agents = listMatchingFiles(path.join(sideFolder(file), "subagents"), /\.jsonl$/)
+  const agents = (unlessFault(() => listFiles(path.join(sideFolder(file), "subagents"), ".jsonl")) ?? [])
     .map((agent) => ({ agent, at: modifiedMs(agent) }))
     .toSorted((a, b) => b.at - a.at);
   const files = agents[0] ? [file, agents[0].agent] : [file];

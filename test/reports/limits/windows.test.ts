@@ -1,5 +1,5 @@
 // Which figures `limits` shows: every window, as the provider last gave it, of the account in use.
-import { cpSync, mkdirSync } from "node:fs";
+import { cpSync, mkdirSync, symlinkSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { groupByAccount } from "../../../src/core/billing/accounts.ts";
@@ -77,18 +77,21 @@ test("a cleared limit shows in the status line's next reply, and no idle session
   ]);
 });
 
-test("a subagent's reply makes its waiting session's figure a new one", async () => {
-  const home = await scratchHome();
-  const waiting = answered(home, "waiting", START);
-  await redraw(home, answered(home, "other", START + HOUR), 10, START + HOUR);
-  mkdirSync(waiting.replace(".jsonl", "/subagents"), { recursive: true });
-  cpSync(
-    answered(home, "agent", START + 2 * HOUR, "aside"),
-    waiting.replace(".jsonl", "/subagents/agent-a.jsonl"),
-  );
-  await redraw(home, waiting, 30, START + 2 * HOUR);
-  expect(await shown(home, START + 2 * HOUR)).toEqual({ seven_day: 30 });
-});
+test.for(["file", "link"])(
+  "a reply in a subagent's %s makes its waiting session's figure a new one",
+  async (kind) => {
+    const home = await scratchHome();
+    const waiting = answered(home, "waiting", START);
+    await redraw(home, answered(home, "other", START + HOUR), 10, START + HOUR);
+    mkdirSync(waiting.replace(".jsonl", "/subagents"), { recursive: true });
+    (kind === "link" ? symlinkSync : cpSync)(
+      answered(home, "agent", START + 2 * HOUR, "aside"),
+      waiting.replace(".jsonl", "/subagents/agent-a.jsonl"),
+    );
+    await redraw(home, waiting, 30, START + 2 * HOUR);
+    expect(await shown(home, START + 2 * HOUR)).toEqual({ seven_day: 30 });
+  },
+);
 
 test.each(["plugin", "proxy"] as const)(
   "the %s sees a clearing, which a slow request does not undo",
