@@ -34,6 +34,16 @@ test("the guard's hook goes after the user's, whose trust Codex keeps by their p
   expect(read(file)).toBe(own + own);
 });
 
+test("a hook that the user has indented and commented goes, and the comments stay", async () => {
+  const home = await scratchHome();
+  const file = home.write(CONFIG, 'model = "gpt-5.5"\n');
+  await home.json(["install", "--client", "codex"]);
+  const edited = read(file).replace(/^(\[\[hooks\.PreToolUse]])\n(.*)$/m, "# Above.\n  $1\n  $2 # Beside.");
+  home.write(CONFIG, edited);
+  await home.json(["uninstall", "--client", "codex"]);
+  expect(read(file)).toBe('model = "gpt-5.5"\n\n# Above.\n  # Beside.\n');
+});
+
 test.for(['[mcp_servers.lagan]\ncommand = "mine"\n', "mcp_servers = 1\n", "model = \n"])(
   "Codex's config %j is left alone, with a message that names it",
   async (before) => {

@@ -49,7 +49,7 @@ export const claudeCode: Client = {
     scan: scanTranscript,
     open: openTranscript,
     passages: readPassages,
-    readOffers: readOffers,
+    readOffers,
     toolHistory: readToolHistory,
   },
   quota: { readReadings: readRefusals, signInFolder: hashConfigFolder, repliedAt: readLastReplyTime },

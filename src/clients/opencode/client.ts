@@ -89,7 +89,7 @@ export const opencode: Client = {
       return /#ses_\w+$|^ses_\w+\.json$/.test(name) ? "session" : undefined;
     },
     contents,
-    readState: readState,
+    readState,
     // A backup that goes no further loses to the database that opencode uses, and an export to any database.
     rank: (file) => [
       unlessFault(() => findListing(file))?.mtimeMs ?? 0,

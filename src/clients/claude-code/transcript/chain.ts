@@ -109,7 +109,7 @@ class RowTree {
       if (row.parentUuid === anchor.uuid && !this.preserved.has(row)) this.#newParents.set(row, last);
   }
 
-  /** The rows from `head` down to `tail`, or none if the links do not join them. */
+  /** The rows from `head` down to `tail`, or none if the links do not join them. Without a `head`, the client keeps none. */
   #findSegment(head: string | undefined, tail: string | undefined): Row[] {
     const segment = new Set<Row>();
     for (let row = this.byUuid.get(tail); row && !segment.has(row); row = this.parent(row)) {

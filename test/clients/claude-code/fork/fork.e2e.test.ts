@@ -181,3 +181,32 @@ describe.skipIf(!clientAvailable)("a made-up session's fork", () => {
     expect(errorsOf(api.requests)).toEqual([]);
   });
 });
+
+test.skipIf(!clientAvailable).for([true, false])(
+  "a fork keeps what the client does of a compaction's segment (it names its head: %s)",
+  async (hasHead) => {
+    const home = await scratchHome();
+    const session = new Builder();
+    session.user("MARK-summarised");
+    session.say("Fine.");
+    const headUuid = session.user("MARK-head");
+    session.say("MARK-tail");
+    const tailUuid = session.head;
+    const anchorUuid = session.compact("MARK-summary");
+    const boundary = session.records.find(({ subtype }) => subtype === "compact_boundary")!;
+    const preservedSegment = { anchorUuid, tailUuid, ...(hasHead && { headUuid }) };
+    boundary.compactMetadata = { trigger: "manual", preservedSegment };
+    session.user("MARK-later");
+    session.bash("cat a", bulk("a", 300));
+    session.age();
+    const { forkId } = await home.json([...TRIM, home.save(session)]);
+
+    const api = await scratchApi({ script: [{ text: "Yes." }, { text: "Yes." }] });
+    for (const resume of [session.id, forkId]) await runClient(home, api, { prompt: "Go on.", resume });
+    const [source, fork] = api.mainRequests.map((request) =>
+      JSON.stringify(sentBlocks(request)).match(/(?<=MARK-)\w+/g),
+    );
+    expect(source).toEqual(hasHead ? ["summary", "head", "tail", "later"] : ["summary", "later"]);
+    expect(fork).toEqual(source);
+  },
+);
