@@ -1,4 +1,4 @@
-// How the plugin and the proxy tell the user what a cut has freed.
+// How the plugins and the proxy tell the user what a cut has freed.
 import { percent, shortCount } from "../base/figures.ts";
 
 /** Such as "about 31k of 48k tokens (65%) in a subagent". Redoing old cuts can make a window larger. */

@@ -1,6 +1,7 @@
 // Counts the pauses in a user's recent transcripts, so that `--keep-warm` knows their habits from its first use.
 import path from "node:path";
 import { unlessFault } from "../base/errors.ts";
+import { addIfNew } from "../base/lists.ts";
 import { DAY_MS } from "../base/time.ts";
 import { modelTable } from "../core/billing/models.ts";
 import { playPolicy, makePolicy } from "../core/replay/strategies.ts";
@@ -32,10 +33,9 @@ export async function countPastPauses(home: string, runningTranscript: string): 
   const deadline = performance.now() + MOST_MS;
   // A fork repeats the requests of its source.
   const seen = new Set<string>();
-  const isFirstSight = ({ id }: { id: string }): boolean => !seen.has(id) && Boolean(seen.add(id));
   for (const file of recentTranscripts(runningTranscript)) {
     if (performance.now() > deadline) break;
-    const played = unlessFault(() => openFile(file, models).replay(isFirstSight));
+    const played = unlessFault(() => openFile(file, models).replay(({ id }) => addIfNew(seen, id)));
     if (played) playPolicy(played.timeline, makePolicy({}, "off"), {}, new KeepWarm(habits));
   }
   return habits.own;

@@ -29,7 +29,10 @@ async function shareOnce(home: string, withSavings: boolean): Promise<string | u
   return (await shareFigures(workspace, sharing, history, MINUTE_MS)).own.share.digest;
 }
 
-/** Waits until the next round is due, or a plugin nudges this process at the end of a turn. The lock is lost if lagan's folder has been removed. */
+/**
+ * Waits until the next round is due, or a plugin nudges this process at the end of a turn. The lock is lost if lagan's
+ * folder has been removed.
+ */
 async function wait(home: string, lock: Lock): Promise<"due" | "nudged" | "lost"> {
   for (let waited = 0; waited < ROUND_MS; waited += POLL_MS) {
     await sleep(POLL_MS);

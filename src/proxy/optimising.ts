@@ -32,6 +32,15 @@ function shellAdvice(recallCommand: string): RecallAdvice {
     `run \`${recallCommand.replace(ID_SLOT, id)}\` in your shell (add --lines 10-40 or --grep RE for a part)`;
 }
 
+/** Each client searches its folders while the request waits, so none is asked after one has answered. */
+function findLastAnswerTime(session: string, roots: readonly string[]): number | undefined {
+  for (const { files } of CLIENTS) {
+    const at = files.lastAnsweredAt?.(session, roots);
+    if (at !== undefined) return at;
+  }
+  return undefined;
+}
+
 export function resolveOptimising(workspace: Workspace, flags: EditFlags, context: ProxyContext): Optimising {
   const { optimize, filter = false, dropTools: names } = flags;
   const { roots } = workspace;
@@ -57,8 +66,7 @@ export function resolveOptimising(workspace: Workspace, flags: EditFlags, contex
     filter,
     dropsTool,
     chooseAdvice: (tools) => (tools.includes(RECALL_TOOL) ? toolAdvice : shellAdvice)(recallCommand),
-    lastAnsweredAt: (session) =>
-      CLIENTS.map(({ files }) => files.lastAnsweredAt?.(session, roots)).find(Boolean),
+    lastAnsweredAt: (session) => findLastAnswerTime(session, roots),
   };
 }
 

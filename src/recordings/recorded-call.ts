@@ -56,7 +56,7 @@ export interface RecordedCall {
   /** The id under which a transcript has the same call. */
   readonly id?: string;
   readonly sizeBytes: number;
-  /** How many responses its history holds. Absent if the server keeps the history, so that it sent only what is new. */
+  /** One more than the responses in its history. Absent if the server keeps the history, and it sent only what is new. */
   readonly step?: number;
   /** A hash of its history's first prompt, which a compaction changes. */
   readonly era?: string;

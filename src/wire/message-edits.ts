@@ -1,7 +1,7 @@
 // Edits the messages of a request. Each edit is spliced into the message's own bytes, since parsing and printing JSON
 // would respell numbers and escapes. The same edits always give the same bytes, so the provider's cache keeps matching.
 //
-// An edit names a block by its key (`Message.keys`), which is the same in every request that holds the block.
+// An edit names a block by its key (`WireMessage.keys`), which is the same in every request that holds the block.
 // `editMessage` changes one message: it puts a pointer in a result's place, adds a log after a result, leaves thinking
 // out, and adds or removes cache markers. `editedMessages` does that for all, and leaves folded rounds out:
 //
@@ -30,7 +30,7 @@ export interface WireEdits {
   readonly blocks: ReadonlyMap<string, string | null>;
   /** The keys of blocks that are left out. In a fold that lagan 0.1 made, one has the index that stands for them. */
   readonly folded: ReadonlyMap<string, string>;
-  /** The responses that are left out with all that answers them, by `Message.response`. */
+  /** The responses that are left out with all that answers them, by `WireMessage.response`. */
   readonly rounds: ReadonlySet<string>;
   /** By `carrierKey`: the log that follows a result. */
   readonly logs: ReadonlyMap<string, string>;

@@ -8,8 +8,8 @@
 // ledger names each block by a key, a hash of its content and its call's id (`blockKey`), and each round by a hash
 // of those keys:
 //
-//   pointers: [["9c1f...", "[lagan:4e39b4c0 Read src/a.ts, 847 lines]"]]
-//   logs:     [{ host: "9c1f...", rounds: ["07ab...", "e512..."], text: "[lagan:74a4f2ad log] ..." }]
+//   pointers: [["9c1f...", "[lagan:4e39b4c07d21 Read src/a.ts, 847 lines]"]]
+//   logs:     [{ host: "9c1f...", rounds: ["07ab...", "e512..."], text: "[lagan:74a4f2ad90c3 log] ..." }]
 //
 // `toRepeatable` writes that form, `findCut` matches it against a `RequestView` (a request's messages, read as
 // blocks), and `listEdits` turns the match into edits. Whatever is not found is left alone.

@@ -12,7 +12,6 @@
 // is cut. With "aside", as for a refresh of the cache, nothing new is cut either.
 import fs from "node:fs";
 import { unlessFault } from "../../base/errors.ts";
-import { percent, shortCount } from "../../base/figures.ts";
 import { ID_SLOT } from "../../clients/setup/plugin-setup.ts";
 import type { Extensible } from "../../clients/extension.ts";
 import { chosenClient } from "../../clients/registry.ts";
@@ -28,6 +27,7 @@ import { readConfig } from "../../store/config.ts";
 import { isHeldOut } from "../../store/journals/holdout.ts";
 import { refreshShare } from "../../store/shared/refreshing.ts";
 import { loopbackPort, proxyMarkFile, type Operations } from "../contract.ts";
+import { describeCutSize } from "../cut-size.ts";
 import { resolveSettings } from "../hooks/settings.ts";
 import { keepBeforeSummary, makeCut, quoteLogsWhole, type LiveRequest } from "./cutting.ts";
 import { SentHistory } from "./history.ts";
@@ -100,7 +100,8 @@ function cutIfDue(
   if (holdout > 0 && isHeldOut(home, { at: new Date().toISOString(), sessionId, transcriptPath }, holdout))
     return undefined;
   const { freedTokens } = makeCut(request, cut, reason, situation);
-  return `lagan cut about ${shortCount(freedTokens)} of ${shortCount(tokens)} tokens (${percent(freedTokens, tokens)}). ${explain()}`;
+  const sizes = { tokensBefore: tokens, tokensAfter: tokens - freedTokens };
+  return `lagan cut ${describeCutSize(sizes, undefined, false)}. ${explain()}`;
 }
 
 /**

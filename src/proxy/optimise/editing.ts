@@ -33,6 +33,7 @@ import { mayRepeat } from "../../core/replay/detours.ts";
 import { isStep } from "../../recordings/recorded-call.ts";
 import { keepCut } from "../../store/content/keeping.ts";
 import type { ProxyEntry } from "../../store/content/ledger.ts";
+import { idOfDigest } from "../../store/content/pack-index.ts";
 import { sha256Hex, type Content } from "../../system/content.ts";
 import { isRewind } from "../../wire/divergence.ts";
 import { editedRequest } from "../../wire/edited-request.ts";
@@ -44,7 +45,7 @@ import type { Uncut } from "./afresh.ts";
 import type { Outgoing } from "./job.ts";
 import { locateEdits } from "./locating.ts";
 import { recut } from "./recutting.ts";
-import { shortenDigest, type StoredContent } from "./stored-content.ts";
+import type { StoredContent } from "./stored-content.ts";
 import { combineEdits, isOwn, type StoredEdits } from "./stored-edits.ts";
 
 export interface EditState {
@@ -319,7 +320,7 @@ export class RequestEdits {
     return results.every(
       ({ message, block }) =>
         mayRepeat(block.call, block) &&
-        ids.has(shortenDigest(sha256Hex(readBlockContent(message, block).bytes))),
+        ids.has(idOfDigest(sha256Hex(readBlockContent(message, block).bytes))),
     );
   }
 }

@@ -1,16 +1,13 @@
 // Keeps the proxy from sending a pointer whose content has gone from the store. Each request still holds
 // the originals, so what is missing is stored again.
 import { getOrInsert } from "../../base/lists.ts";
-import { ID_CHARS } from "../../core/cut/pointer.ts";
 import type { Put } from "../../store/content/keeping.ts";
-import { takeLease } from "../../store/content/leases.ts";
+import { withLease } from "../../store/content/leases.ts";
+import { idOfDigest } from "../../store/content/pack-index.ts";
 import { listPieces, PackWriter, readPiece } from "../../store/content/packs.ts";
 import { sha256Hex } from "../../system/content.ts";
 import { fileStamp } from "../../system/files.ts";
 import { MAX_WAIT_MS } from "./stored-edits.ts";
-
-/** The id by which a pointer names some content. */
-export const shortenDigest = (digest: string): string => digest.slice(0, ID_CHARS);
 
 export class StoredContent {
   readonly #home: string;
@@ -33,14 +30,15 @@ export class StoredContent {
 
   /** Runs `work` with a new pack, under a lease that keeps `gc` away. The pack is dropped unless `work` commits it. */
   withPack<T>(work: (pack: PackWriter) => T): T {
-    const release = takeLease(this.#home, "write", MAX_WAIT_MS);
     const pack = new PackWriter(this.#home, { reuse: false });
-    try {
-      return work(pack);
-    } finally {
-      pack.discard();
-      release();
-    }
+    const write = (): T => {
+      try {
+        return work(pack);
+      } finally {
+        pack.discard();
+      }
+    };
+    return withLease(this.#home, "write", write, MAX_WAIT_MS);
   }
 
   #forgetChangedPacks(): void {
@@ -61,7 +59,7 @@ export class StoredContent {
     const doubtful = new Set(ids.filter((id) => !this.#intact.has(id)));
     if (doubtful.size === 0) return 0;
     for (const piece of listPieces(this.#home).pieces) {
-      const id = shortenDigest(piece.digest);
+      const id = idOfDigest(piece.digest);
       if (!doubtful.has(id) || !readPiece(piece)) continue;
       doubtful.delete(id);
       this.noteIntact(piece.pack, [id]);
@@ -72,7 +70,7 @@ export class StoredContent {
       const restored: string[] = [];
       recut((content) => {
         const digest = sha256Hex(content.bytes);
-        if (doubtful.delete(shortenDigest(digest))) restored.push(shortenDigest(pack.put(content)));
+        if (doubtful.delete(idOfDigest(digest))) restored.push(idOfDigest(pack.put(content)));
         return digest;
       });
       this.noteIntact(pack.commit(), restored);
