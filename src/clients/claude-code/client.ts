@@ -1,5 +1,6 @@
 // Claude Code as a `Client`: one JSON-lines transcript for each session, in a folder for each project.
 import path from "node:path";
+import { unlessFault } from "../../base/errors.ts";
 import { shellWord } from "../../system/shell-words.ts";
 import type { Client } from "../client.ts";
 import { scanTranscript } from "./billing/scan.ts";
@@ -42,7 +43,9 @@ export const claudeCode: Client = {
     isFiledUnder,
     lastActiveAt: readLastMessageTime,
     lastAnsweredAt: readLastAnswerTime,
-    savedOutputs: (file) => listMatchingFiles(path.join(sideFolder(file), "tool-results"), /\.(?:txt|json)$/),
+    savedOutputs: (file) =>
+      unlessFault(() => listMatchingFiles(path.join(sideFolder(file), "tool-results"), /\.(?:txt|json)$/)) ??
+      [],
     describeAgent,
   },
   reading: {

@@ -26,9 +26,9 @@ export const isAgentFile = (file: string): boolean => path.basename(file).starts
 export const findOwnerFolder = (file: string): string | undefined =>
   /^(.*)[/\\]subagents[/\\](?:.*[/\\])?(?:agent-[^/\\]*|[^/\\]*\.record)$/.exec(file)?.[1];
 
-/** The files of a folder whose names match, and no links. None if the folder cannot be read. */
+/** The files of a folder whose names match, and no links. Throws if the folder is there but cannot be listed. */
 export function listMatchingFiles(folder: string, pattern: RegExp): string[] {
-  return (unlessFault(() => listFolder(folder)) ?? []).flatMap((entry) =>
+  return listFolder(folder).flatMap((entry) =>
     entry.isFile() && pattern.test(entry.name) ? path.join(folder, entry.name) : [],
   );
 }

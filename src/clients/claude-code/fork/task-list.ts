@@ -1,6 +1,7 @@
 // Claude Code keeps a session's tasks in `tasks/SESSION_ID` beside its `projects` folder, and does not rebuild
 // them from the transcript. A fork has a new id, so it needs a copy.
 import path from "node:path";
+import { unlessFault } from "../../../base/errors.ts";
 import { writeNew } from "../../../system/drafts.ts";
 import { readWhole } from "../../../system/files.ts";
 import { listMatchingFiles, sessionId } from "../locate.ts";
@@ -18,7 +19,7 @@ export function taskFolder(transcript: string): string | undefined {
 
 export function listTaskFiles(transcript: string): string[] {
   const folder = taskFolder(transcript);
-  return folder === undefined ? [] : listMatchingFiles(folder, TASK_FILE);
+  return folder === undefined ? [] : (unlessFault(() => listMatchingFiles(folder, TASK_FILE)) ?? []);
 }
 
 /** Leaves alone any task that the fork has already. */
