@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { getOrInsert, sumBy } from "../base/lists.ts";
 import { DAY_MS } from "../base/time.ts";
-import { retireProgramCopy, spareProgramCopies } from "../clients/setup/program-copies.ts";
+import { retireProgramCopies, sortProgramCopies } from "../clients/setup/program-copies.ts";
 import { withLease } from "../store/content/leases.ts";
 import { planSweep, readRoots, sweep } from "../store/content/sweep.ts";
 import {
@@ -91,7 +91,7 @@ function collect(home: string, { recordingDays, dryRun, unclaimed }: GcRequest):
   const now = Date.now();
   const plan = planSweep(home, readRoots(home), { unclaimed });
   const setAside = new Set(listSetAsidePacks(home));
-  const programs = spareProgramCopies(home);
+  const programs = sortProgramCopies(home);
   const sizes = new Map<string, { keptBytes: number; freedBytes: number }>([
     ["cut content", { keptBytes: plan.cutBytes, freedBytes: 0 }],
     ["snapshots", { keptBytes: plan.snapshotBytes, freedBytes: 0 }],
@@ -120,7 +120,7 @@ function collect(home: string, { recordingDays, dryRun, unclaimed }: GcRequest):
   const warnings = dryRun ? [...plan.faults] : [];
   if (!dryRun) {
     for (const file of spare) removeFile(file);
-    for (const folder of programs.spare) retireProgramCopy(folder, programs.latest);
+    retireProgramCopies(programs);
     removeAbandoned(home);
     warnings.push(...sweep(home, { unclaimed }).faults);
   }

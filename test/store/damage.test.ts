@@ -1,5 +1,5 @@
 // Damage must never lead to erasure, and a failure must not look like success.
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import {
   appendFileSync,
   utimesSync,
@@ -242,7 +242,7 @@ describe.skipIf(process.platform === "win32")("with no room on the disk", () => 
 });
 
 test.skipIf(process.platform === "win32")(
-  "an old copy of the program is freed, and its commands still work",
+  "an old copy of the program serves open sessions for a week, is then freed, and its commands still work",
   async () => {
     const { home, ids } = await twoSessions();
     const folder = join(home.store, "program");
@@ -250,8 +250,26 @@ test.skipIf(process.platform === "win32")(
     const [current] = readdirSync(folder);
     const old = join(folder, "0.0.9-0123456789ab");
     cpSync(join(folder, current!), old, { recursive: true });
+    const helper = join(old, "plugin-helper.js");
+    const ping = () => spawnSync(process.execPath, [helper, "ping"], { env: home.env, encoding: "utf8" });
+    writeFileSync(helper, 'import "./answer.js";');
+    writeFileSync(join(old, "answer.js"), 'process.stdout.write("the old helper");');
     utimesSync(old, 1, 1);
+    const replacedDaysAgo = (days: number) => {
+      const at = new Date(Date.now() - days * 86_400_000);
+      utimesSync(join(old, "lagan.js"), at, at);
+    };
+    // The week counts from when the copy is replaced, however old it is.
+    replacedDaysAgo(100);
+    await home.json(["gc"]);
+    expect(readFileSync(join(old, "lagan.js"), "utf8")).toContain(current);
+    replacedDaysAgo(6);
+    await home.json(["gc"]);
+    expect(ping().stdout).toBe("the old helper");
+
+    replacedDaysAgo(8);
     expect((await home.json(["gc"])).freedBytes).toBeGreaterThan(100_000);
+    expect(ping()).toMatchObject({ status: 1, stderr: expect.stringContaining("restart the session") });
     expect(readdirSync(old)).toEqual(["lagan.js", "package.json", "plugin-helper.js"]);
     expect(
       execFileSync(process.execPath, [join(old, "lagan.js"), "recall", ids[0]!], {

@@ -5,7 +5,7 @@ import { installedSetupFile, isPluginInstalled, marketplaceFolder } from "../../
 import { readWhole, realPath } from "../../../system/files.ts";
 import type { Installed, Installer } from "../../setup/installer.ts";
 import type { PluginOptions } from "../../setup/plugin-setup.ts";
-import { retireProgramCopy, spareProgramCopies } from "../../setup/program-copies.ts";
+import { retireProgramCopies, sortProgramCopies } from "../../setup/program-copies.ts";
 import { PLUGIN_NAME, type PluginSource } from "../../setup/program-folder.ts";
 import { parseSetupOptions } from "../../setup/remembered-options.ts";
 import { requireHooks } from "../launch.ts";
@@ -66,8 +66,7 @@ function install(source: PluginSource, options: PluginOptions): Installed {
     }
     throw error;
   }
-  const { spare, latest } = spareProgramCopies(home);
-  for (const copy of spare) retireProgramCopy(copy, latest);
+  retireProgramCopies(sortProgramCopies(home));
   const enableCommand = isPluginTurnedOff() ? `claude plugin enable ${PLUGIN_ID}` : undefined;
   return { kind: "plugin", folder, wasInstalled, enableCommand, costs: COSTS };
 }
