@@ -21,8 +21,8 @@ test.runIf(process.platform !== "win32" && clientAvailable)(
     const { home, api } = pilot;
     const env = { PATH: pathWithClient(home) };
     const mine = { hooks: { Stop: [{ hooks: [{ type: "command", command: "true" }] }] }, env: { MINE: "1" } };
-    // The client's own commands would change the order, the line ends and the number, and drop the bad rule.
-    const spelled = `\ufeff{\r\n\t"zz": 1.0, "permissions": {"deny": ["Bad("]},\r\n\t${JSON.stringify(mine).slice(1)}\r\n`;
+    // The client's own commands would change the order, the line ends, the number and the mode's name, and drop the bad rule.
+    const spelled = `\ufeff{\r\n\t"zz": 1.0, "permissions": {"deny": ["Bad("], "defaultMode": "manual"},\r\n\t${JSON.stringify(mine).slice(1)}\r\n`;
     const settings = home.write(".claude/settings.json", spelled);
     const copy = join(home.home, "old-lagan");
     cpSync(dirname(entry), join(copy, "dist"), { recursive: true });

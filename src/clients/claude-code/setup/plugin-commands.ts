@@ -30,12 +30,16 @@ export const isPluginEnabled = (): boolean => findPlugin()?.enabled === true;
 export const isPluginTurnedOff = (): boolean =>
   unlessFault(() => readSetting(userSettingsFile(), ENABLED_KEYS)) === false;
 
-/** Whether `after` has nothing that `before` lacks. The client drops values and turns numbers into strings. */
+/**
+ * Whether `after` has nothing that `before` lacks. The client drops values, turns numbers into strings, and writes the
+ * permission mode "manual" by its other name.
+ */
 function addsNothing(before: unknown, after: unknown): boolean {
   if (Array.isArray(after))
     return Array.isArray(before) && after.every((item) => before.some((each) => addsNothing(each, item)));
   if (isObject(after))
     return Object.entries(after).every(([key, value]) => addsNothing(asObject(before)?.[key], value));
+  if (before === "manual" && after === "default") return true;
   return before === after || JSON.stringify(before) === after;
 }
 
