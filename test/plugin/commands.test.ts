@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { until } from "../support/autopilot.ts";
 import { filesUnder, read, scratchHome, startLagan, type Home } from "../support/lagan.ts";
-import { bulk, ordinary } from "../support/transcript.ts";
+import { Builder, bulk, ordinary } from "../support/transcript.ts";
 
 const posix = process.platform !== "win32";
 
@@ -180,6 +180,17 @@ test("statusline gives the window, the time left, both prices and what a cut wou
   );
   expect((await line({})).stdout).toBe("no request yet\n");
   expect(await line(undefined)).toMatchObject({ code: 2, stderr: expect.stringContaining("statusLine") });
+});
+
+test("statusline offers no cut that would add more than it takes", async () => {
+  const home = await scratchHome();
+  const session = new Builder();
+  session.user("Look.");
+  for (let i = 0; i < 5; i++) session.bash(`ls ${i}`, "a.ts\nb.ts\n");
+  const stdin = JSON.stringify({ transcript_path: home.save(session.age(12)) });
+  const { stdout } = await home.run(["statusline"], { stdin });
+  expect(stdout).toContain("summary point");
+  expect(stdout).not.toContain("cut frees");
 });
 
 describe.runIf(posix)("install", () => {

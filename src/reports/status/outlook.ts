@@ -19,7 +19,8 @@ export function forecastCut(open: OpenWindow, options: CutOptions): CutForecast 
   return {
     tokens: window.totalTokens,
     prefixTokens: window.prefixTokens + window.unattributedTokens,
-    freedTokens: planCut(conversation, options, NOMINAL_ADVICE).freedTokens,
+    // A first log, with its guide, can be longer than the few small calls that it folds.
+    freedTokens: Math.max(0, planCut(conversation, options, NOMINAL_ADVICE).freedTokens),
     model: modelInUse(conversation),
     estimated: window.basis === "estimated",
     ttl: summary.ttl,
