@@ -3,7 +3,15 @@
 // Packing builds dist/ afresh, so beside running tests LAGAN_TEST_TARBALL names a tarball that is packed already.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -71,6 +79,9 @@ function check(name, install) {
     );
     for (const file of ["types/index.d.ts", "THIRD-PARTY-NOTICES.txt"])
       assert.ok(existsSync(join(folder, "node_modules/lagan-cli/dist", file)), file);
+    const readme = readFileSync(join(folder, "node_modules/lagan-cli/README.md"), "utf8");
+    for (const [, file] of readme.matchAll(/\]\(([^:#)]+)[#)]/g))
+      assert.ok(existsSync(join(folder, "node_modules/lagan-cli", file)), `The README links to ${file}.`);
   }
   console.log(`${name}: trimmed ${report.tokensBefore} tokens to ${report.tokensAfter}`);
   return bin;
