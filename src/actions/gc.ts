@@ -3,7 +3,11 @@ import fs from "node:fs";
 import path from "node:path";
 import { getOrInsert, sumBy } from "../base/lists.ts";
 import { DAY_MS } from "../base/time.ts";
-import { retireProgramCopies, sortProgramCopies } from "../clients/setup/program-copies.ts";
+import {
+  retireProgramCopies,
+  sortProgramCopies,
+  type ProgramCopies,
+} from "../clients/setup/program-copies.ts";
 import { withLease } from "../store/content/leases.ts";
 import { planSweep, readRoots, sweep } from "../store/content/sweep.ts";
 import {
@@ -81,17 +85,21 @@ interface GcRequest {
 }
 
 export async function collectGarbage(home: string, request: GcRequest): Promise<Collected> {
+  const programs = await sortProgramCopies(home);
   // Taking a lease would create a folder that is not there.
-  if (request.dryRun || !fs.existsSync(home)) return collect(home, { ...request, dryRun: true });
+  if (request.dryRun || !fs.existsSync(home)) return collect(home, programs, { ...request, dryRun: true });
   if (fs.existsSync(recordingsFolder(home))) await request.saveFigures(recordingsFolder(home));
-  return withLease(home, "sweep", () => collect(home, request));
+  return withLease(home, "sweep", () => collect(home, programs, request));
 }
 
-function collect(home: string, { recordingDays, dryRun, unclaimed }: GcRequest): Collected {
+function collect(
+  home: string,
+  programs: ProgramCopies,
+  { recordingDays, dryRun, unclaimed }: GcRequest,
+): Collected {
   const now = Date.now();
   const plan = planSweep(home, readRoots(home), { unclaimed });
   const setAside = new Set(listSetAsidePacks(home));
-  const programs = sortProgramCopies(home);
   const sizes = new Map<string, { keptBytes: number; freedBytes: number }>([
     ["cut content", { keptBytes: plan.cutBytes, freedBytes: 0 }],
     ["snapshots", { keptBytes: plan.snapshotBytes, freedBytes: 0 }],

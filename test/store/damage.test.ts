@@ -268,6 +268,13 @@ test.skipIf(process.platform === "win32")(
     expect(ping().stdout).toBe("the old helper");
 
     replacedDaysAgo(8);
+    const piModule = home.write(
+      ".pi/agent/extensions/lagan.js",
+      `const LAGAN_SETUP = ${JSON.stringify({ helper })};`,
+    );
+    await home.json(["gc"]);
+    expect(ping().stdout, "while pi still has it installed").toBe("the old helper");
+    rmSync(piModule);
     expect((await home.json(["gc"])).freedBytes).toBeGreaterThan(100_000);
     expect(ping()).toMatchObject({ status: 1, stderr: expect.stringContaining("restart the session") });
     expect(readdirSync(old)).toEqual(["lagan.js", "package.json", "plugin-helper.js"]);

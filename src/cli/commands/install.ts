@@ -13,6 +13,7 @@ import { inert } from "../../base/text.ts";
 import type { Client } from "../../clients/client.ts";
 import { chosenClient, clientsWith } from "../../clients/registry.ts";
 import type { Installed, Installer, Uninstalled, StatusLine } from "../../clients/setup/installer.ts";
+import { retireProgramCopies, sortProgramCopies } from "../../clients/setup/program-copies.ts";
 import type { PluginSource } from "../../clients/setup/program-folder.ts";
 import { mergeOptions } from "../../clients/setup/remembered-options.ts";
 import { reject } from "../../core/inputs.ts";
@@ -212,6 +213,7 @@ export async function installCommand(flags: InstallFlags): Promise<void> {
   const remembered = { ...given, ...fitting?.options };
   const inForce = optionsView(remembered, workspace.config, client.isUsual ? undefined : client.name);
   const installed = installer.install(source, remembered);
+  retireProgramCopies(await sortProgramCopies(source.home));
   const installation = { ...target, remembered, inForce };
   if (installed.kind === "file") reportFileInstall(installed, installation, flags);
   else finishPluginInstall(installed, installation, source, { ...flags, statusLine });

@@ -3,11 +3,13 @@
 // only the helper of its own build understands. So the rest of the copy stays until such sessions should have ended.
 import fs from "node:fs";
 import path from "node:path";
-import { asObject, asString, parseJson } from "../../base/json.ts";
+import { unlessFault } from "../../base/errors.ts";
 import { DAY_MS } from "../../base/time.ts";
 import { installedSetupFile, programFolder } from "../../store/home.ts";
 import { replaceFile } from "../../system/drafts.ts";
 import { listFolder, readWhole, removeFile } from "../../system/files.ts";
+import { clientsWith } from "../registry.ts";
+import { readText } from "./settings-file.ts";
 
 const COMMAND = "lagan.js";
 const HELPER = "plugin-helper.js";
@@ -21,7 +23,7 @@ const FREED_HELPER = `process.stderr.write('lagan was upgraded; run "lagan insta
 process.exitCode = 1;
 `;
 
-interface ProgramCopies {
+export interface ProgramCopies {
   readonly latest: string;
   /** Their commands are yet to be passed on to the latest. */
   readonly replaced: readonly string[];
@@ -36,12 +38,17 @@ function replacedAt(folder: string): number | undefined {
   return isForwarding ? fs.statSync(file).mtimeMs : undefined;
 }
 
-/** The latest copy stays whole, and so does the one that the installed plugin runs. */
-export function sortProgramCopies(home: string): ProgramCopies {
-  const setup = installedSetupFile(home);
-  const helper = fs.existsSync(setup) && asString(asObject(parseJson(readWhole(setup).toString()))?.helper);
-  const isUnused = (folder: string): boolean =>
-    !helper || path.basename(path.dirname(helper)) !== path.basename(folder);
+/** The texts in which each installed plugin or module names the copy that it runs. */
+async function readInstalledSetups(home: string): Promise<string[]> {
+  const extensions = await Promise.all(clientsWith("extension").map((client) => client.extension()));
+  const files = [installedSetupFile(home), ...extensions.map((extension) => extension.installedFile())];
+  return files.map((file) => unlessFault(() => readText(file)) ?? "");
+}
+
+/** The latest copy stays whole, and so does any that is still installed in a client. */
+export async function sortProgramCopies(home: string): Promise<ProgramCopies> {
+  const setups = await readInstalledSetups(home);
+  const isUnused = (folder: string): boolean => !setups.some((text) => text.includes(path.basename(folder)));
   const copies = listFolder(programFolder(home))
     .filter((entry) => entry.isDirectory() && /^\d[\w.+-]*-[0-9a-f]{12}$/.test(entry.name))
     .map(({ name }) => path.join(programFolder(home), name))

@@ -5,7 +5,6 @@ import { installedSetupFile, isPluginInstalled, marketplaceFolder } from "../../
 import { readWhole, realPath } from "../../../system/files.ts";
 import type { Installed, Installer } from "../../setup/installer.ts";
 import type { PluginOptions } from "../../setup/plugin-setup.ts";
-import { retireProgramCopies, sortProgramCopies } from "../../setup/program-copies.ts";
 import { PLUGIN_NAME, type PluginSource } from "../../setup/program-folder.ts";
 import { parseSetupOptions } from "../../setup/remembered-options.ts";
 import { requireHooks } from "../launch.ts";
@@ -66,7 +65,6 @@ function install(source: PluginSource, options: PluginOptions): Installed {
     }
     throw error;
   }
-  retireProgramCopies(sortProgramCopies(home));
   const enableCommand = isPluginTurnedOff() ? `claude plugin enable ${PLUGIN_ID}` : undefined;
   return { kind: "plugin", folder, wasInstalled, enableCommand, costs: COSTS };
 }
