@@ -1,6 +1,7 @@
 // The dashboard's figures for a selection, against `--json` and the terminal. One browser and one server serve all cases.
 import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { RecordedCall } from "../../src/recordings/recorded-call.ts";
@@ -119,6 +120,10 @@ describe.skipIf(!browserAvailable)("a selection", () => {
     expect(names.filter((name) => name.includes("on laptop"))).toHaveLength(1);
     expect(await listedTotal()).toBe(await spent());
     expect(await ui.text()).toMatch(/desk \(this one\), laptop \(as of \w+ ago\)/);
+    // The bill is held back until the page has heard that the session has no file here.
+    const noFile = ui.page.waitForResponse(/api\/session\?/);
+    const afterNoFile = (route) => noFile.then(() => sleep(300)).then(() => route.continue());
+    await ui.page.route(/api\/bill\?/, afterNoFile, { times: 1 });
     await ui.click("tr:has-text('on laptop') a");
     expect(await ui.text()).toMatch(/It ran on laptop\s+It cost \$3\.62 in 1 request/);
   });

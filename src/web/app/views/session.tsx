@@ -168,6 +168,9 @@ export function SessionView(props: SessionProps): VNode {
   const task = family.answer?.agents.find(({ transcript }) => `${parent}/${transcript?.id}` === id)?.task;
   const { cost, whole, machine } = bill.answer ?? {};
   if (cost && !whole) return <Gone id={id} cost={cost} machine={machine} />;
+  // A session with no file here is an error only once its bill is known to be missing too.
+  const shown =
+    report.error !== undefined && bill.loading ? { ...report, error: undefined, loading: true } : report;
 
   function draw(session: Answers["session"]): VNode {
     const { title, project, model, activeAt, cache, forkOf } = session.context.session;
@@ -212,7 +215,7 @@ export function SessionView(props: SessionProps): VNode {
   }
 
   return (
-    <Loaded report={report} doing="Reading the session">
+    <Loaded report={shown} doing="Reading the session">
       {draw}
     </Loaded>
   );
