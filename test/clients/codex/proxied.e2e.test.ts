@@ -50,8 +50,13 @@ const logsIn = (request: Seen) =>
 describe.runIf(available)("Codex", { timeout: 200_000 }, () => {
   test.for([CODE_MODE, PLAIN])("on %s fills its window twice with no summary, for less", async (model) => {
     const words = Array.from({ length: 22 }, (_, i) => `Finding ${i}.`);
-    const recallLine = (sent: string) =>
-      recall(model, { id: /\\n([0-9a-f]{8}) \w+ cat big2\b/.exec(sent)?.[1] });
+    // Which rounds stay to carry a log can differ from run to run, so the first call that has a line is recalled.
+    let recalled = "";
+    function recallLine(sent: string) {
+      const [, id, file] = /\\n([0-9a-f]{8}) \w+ cat (big\d+)/.exec(sent) ?? [];
+      recalled = `${file} line 200 `;
+      return recall(model, { id });
+    }
     async function play(through: string[]) {
       const on = await stage("codex", "openai", model);
       on.summariseAt(FULL_TOKENS);
@@ -75,8 +80,8 @@ describe.runIf(available)("Codex", { timeout: 200_000 }, () => {
       ...words.toSpliced(11, 0, "Half way.", "And the rest."),
     ]);
     expect(logsIn(last!).length).toBeGreaterThanOrEqual(2);
-    expect(before!.sent).not.toContain("big2 line 200 ");
-    expect(lastOutput(last!)).toContain("big2 line 200 ");
+    expect(before!.sent).not.toContain(recalled);
+    expect(lastOutput(last!), JSON.stringify(logsIn(before!))).toContain(recalled);
     // A new proxy repeats the old one's edits, so the second turn starts on a warm cache.
     const [ended, resumed] = on.seen().slice(firstTurn - 1);
     expect(logsIn(ended!)).not.toEqual([]);
