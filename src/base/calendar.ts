@@ -1,6 +1,7 @@
 // Days in a time zone, and dates as people type them.
 import { LaganError } from "./errors.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "./time.ts";
+import { normaliseTyped } from "./typed.ts";
 
 /** Every zone's offset, and every change of one, falls on a quarter of an hour. */
 export const QUARTER_MS = 15 * MINUTE_MS;
@@ -21,8 +22,6 @@ export function startOfWeek(day: string): string {
   const date = new Date(day);
   return formatDay(date.getTime() - ((date.getUTCDay() + 6) % 7) * DAY_MS);
 }
-
-const plain = (typed: string): string => typed.normalize("NFKC").trim().toLowerCase();
 
 /** "Wall" times are clock readings, written as if they were UTC. */
 export class Calendar {
@@ -97,7 +96,7 @@ export class Calendar {
 
   /** The stretch of time that a typed date names: a whole day or month, or an instant. */
   async period(typed: string, now: number, mayBeAhead = false): Promise<TimeRange> {
-    const text = plain(typed);
+    const text = normaliseTyped(typed);
     const refuse = (why = "Try 2026-12-01, Dec 1, yesterday or 7d."): never => {
       throw new LaganError(`"${typed}" is not a date that lagan can read. ${why}`, "usage");
     };
@@ -156,7 +155,7 @@ export class Calendar {
 
   /** "7d" is the last seven days of the calendar, today among them, as in the overview. */
   async #start(typed: string, now: number): Promise<number> {
-    const [, count, unit] = AGO.exec(plain(typed)) ?? [];
+    const [, count, unit] = AGO.exec(normaliseTyped(typed)) ?? [];
     if (unit === undefined || unit === "h") return (await this.period(typed, now)).since;
     return this.startOfDay(now, 1 - Math.max(1, (Number(count) * UNIT_MS[unit]!) / DAY_MS));
   }

@@ -1,5 +1,8 @@
 // Values as people type them, in a flag or a variable.
 
+/** Makes texts equal that differ only in letter case, in the spaces around them, or in full-width characters. */
+export const normaliseTyped = (typed: string): string => typed.normalize("NFKC").trim().toLowerCase();
+
 /** 2000, 2,000 or 2k. */
 export function parseCount(typed: string): number | undefined {
   const [, digits, unit = ""] =

@@ -1,6 +1,7 @@
 // A budget is a limit that the user sets, in dollars for a day, a week or a month.
 import { dollars } from "../../base/figures.ts";
 import { asObject } from "../../base/json.ts";
+import { normaliseTyped } from "../../base/typed.ts";
 
 export const PERIODS = ["day", "week", "month"] as const;
 export type BudgetPeriod = (typeof PERIODS)[number];
@@ -27,17 +28,15 @@ const SPELLINGS: Readonly<Record<BudgetPeriod, RegExp>> = {
 
 const AMOUNT = /^(?:(?:us)?\$|usd)?\s*(\d{1,3}(?:[,_]\d{3})+|\d*)(\.\d+)?(k)?\s*(?:\$|usd|dollars?)?/;
 
-const plain = (typed: string): string => typed.normalize("NFKC").trim().toLowerCase();
-
 function parsePeriod(typed: string): BudgetPeriod | undefined {
-  const word = plain(typed).replace(/^(?:\/|per|a|each|every)[\s_-]*/, "");
+  const word = normaliseTyped(typed).replace(/^(?:\/|per|a|each|every)[\s_-]*/, "");
   return PERIODS.find((period) => SPELLINGS[period].test(word));
 }
 
 /** The dollars with which a value starts, and the text after them. NaN if it starts with none. */
 function parseAmount(value: unknown): { usd: number; rest: string } {
   if (typeof value !== "string") return { usd: typeof value === "number" ? value : NaN, rest: "" };
-  const text = plain(value);
+  const text = normaliseTyped(value);
   const [matched = "", whole = "", fraction = "", thousands] = AMOUNT.exec(text) ?? [];
   const usd = Number.parseFloat(whole.replace(/[,_]/g, "") + fraction) * (thousands ? 1000 : 1);
   return { usd, rest: text.slice(matched.length).trim() };
