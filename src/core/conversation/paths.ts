@@ -32,3 +32,12 @@ export function mayBeSameFile(a: string, b: string): boolean {
   const [short, long] = a.length < b.length ? [a, b] : [b, a];
   return a === b || (!isAbsolute(short) && long.replaceAll("\\", "/").endsWith(`/${short}`));
 }
+
+/**
+ * The same for every spelling of a path, or of its end, which a label shows after "…". It starts with a slash, so that
+ * comparing ends compares whole names.
+ */
+export function pathKey(file: string): string {
+  const plain = file.toLowerCase().normalize().replaceAll("\\", "/");
+  return `/${plain.replace(/^…?(?:\.?\/)?/, "")}`;
+}

@@ -18,6 +18,7 @@ import { getOrInsert } from "../../base/lists.ts";
 import { SearchTerms, type TermsMatch, type Snippet } from "../../base/terms.ts";
 import { isoTimeOrNull } from "../../base/time.ts";
 import type { Passage, PassageKind, PassagesRead } from "../../clients/passages.ts";
+import { pathKey } from "../../core/conversation/paths.ts";
 import { changesFile, listCallFiles, isShell, searchesWords } from "../../core/conversation/tools.ts";
 import { ID_CHARS } from "../../core/cut/pointer.ts";
 import { COUNT, withDefault, type Values } from "../../core/inputs.ts";
@@ -73,12 +74,6 @@ const textDigest = (passage: Passage): string => sha256Hex(Buffer.from(passage.t
 /** The id that `recall` takes. `digest` saves working it out again. */
 export const passageId = (passage: Passage, digest?: string): string =>
   passage.cutId ?? (digest ?? textDigest(passage)).slice(0, ID_CHARS);
-
-/** A path in one spelling. It starts with a slash, so that comparing ends compares whole segments. */
-function pathKey(file: string): string {
-  const plain = file.toLowerCase().normalize().replaceAll("\\", "/");
-  return `/${plain.replace(/^\.?\//, "")}`;
-}
 
 /** Whether a passage is a call that read or changed `file`. Either path may be the end of the other. */
 function touchesFile({ call, text: input }: Passage, file: string): boolean {

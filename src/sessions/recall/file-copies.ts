@@ -5,6 +5,7 @@ import { unlessFault } from "../../base/errors.ts";
 import { textBytes } from "../../base/json-strings.ts";
 import { asObject, parseJson, type JsonObject } from "../../base/json.ts";
 import { inert, plural } from "../../base/text.ts";
+import { pathKey } from "../../core/conversation/paths.ts";
 import { PackReader } from "../../store/content/packs.ts";
 import { attempt, readWhole } from "../../system/files.ts";
 import { makeSessionDescriber } from "../search/stored.ts";
@@ -43,12 +44,6 @@ function toCandidate(piece: CutPiece): CopyCandidate[] {
   if (/^read$/i.test(verb)) return [{ piece, file: call?.file ?? named, how: "read" }];
   const file = /^["']?([^\s"'|;&<>…]+)["']?$/.exec(named)?.[1];
   return file ? [{ piece, file, how: "printed" }] : [];
-}
-
-/** The same for every spelling of a path, or of its end. It starts with a slash, so that only whole names match. */
-function pathKey(file: string): string {
-  const plain = file.toLowerCase().normalize().replaceAll("\\", "/");
-  return `/${plain.replace(/^…?\.?\/?/, "")}`;
 }
 
 function isNamedBy({ file }: CopyCandidate, typed: string): boolean {

@@ -123,6 +123,16 @@ test("a path gives the latest copy, whatever order the cuts came in", async () =
   expect((await run("a.ts")).stderr).toContain("Several files have that name. This is /made/up/lib/a.ts.");
 });
 
+test("a dot that starts a file's name is part of the name", async () => {
+  const { cut, run } = await scene();
+  cut([
+    { tool: "Read", file: "/made/up/.env", turn: 1, result: "1\tdotted" },
+    { tool: "Read", file: "/made/up/env", turn: 2, result: "1\tplain" },
+  ]);
+  expect((await run(".env")).stdout).toBe("1\tdotted");
+  expect((await run("./env")).stdout).toBe("1\tplain");
+});
+
 test("a file has changed if its content has, whatever its time says", async () => {
   const { home, cut, run, ask } = await scene();
   const file = join(home.cwd, "a.txt");
